@@ -1,0 +1,1 @@
+"""Types, seeds, errors and settings that every other package may use."""

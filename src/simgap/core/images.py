@@ -1,0 +1,81 @@
+"""Opening and saving pictures, with errors that name the file."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from simgap.core.errors import SimgapError, first_line
+
+MAX_PIXELS = 120_000_000
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")  # none of these runs a program
+_EXIF_ORIENTATION = 0x0112
+
+# MAX_PIXELS is the limit that applies; Pillow would warn below it.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Image.Image]:
+    """Open lazily; a fault met while decoding inside the block is reported too."""
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except FileNotFoundError:
+        raise SimgapError(f"{path}: no such file; restore it or check the path") from None
+    except Image.DecompressionBombError:
+        raise SimgapError(f"{path}: over the limit of {MAX_PIXELS:,} pixels; shrink it") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        cause = first_line(error).replace(f" {str(path)!r}", "")
+        raise SimgapError(f"{path}: unreadable image ({cause}); replace or remove it") from None
+
+
+def is_turned(image: Image.Image) -> bool:
+    """Whether EXIF asks for a quarter turn, which swaps width and height."""
+    return "exif" in image.info and image.getexif().get(_EXIF_ORIENTATION, 1) >= 5
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as the picture is shown, from its header alone."""
+    with open_image(path) as image:
+        return (image.height, image.width) if is_turned(image) else image.size
+
+
+def read_image(path: Path, longest_side: int | None = None) -> np.ndarray:
+    """RGB (H, W, 3) in 8 bits, turned as EXIF asks, and shrunk to `longest_side` if given."""
+    with open_image(path) as image:
+        if longest_side:
+            image.draft("RGB", (longest_side, longest_side))
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # converting would clip 16 bits, not scale them
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        image = image.convert("RGB")
+        if longest_side:
+            image.thumbnail((longest_side, longest_side))
+        return np.array(image)
+
+
+def write_png(path: Path, pixels: np.ndarray) -> None:
+    """Grey (8 or 16 bits) or RGB. OpenCV's default settings write five times as fast as Pillow."""
+    import cv2
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ordered = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    path.write_bytes(cv2.imencode(".png", ordered)[1].tobytes())
+
+
+def contact_sheet(pictures: list[np.ndarray], columns: int = 4, width: int = 400) -> Image.Image:
+    """Pictures in a grid, each fitted into a cell of the first one's shape."""
+    cell = (width, min(2 * width, max(1, width * pictures[0].shape[0] // pictures[0].shape[1])))
+    columns = min(columns, len(pictures))
+    sheet = Image.new("RGB", (columns * cell[0], -(-len(pictures) // columns) * cell[1]))
+    for i, picture in enumerate(pictures):
+        corner = (i % columns * cell[0], i // columns * cell[1])
+        sheet.paste(ImageOps.contain(Image.fromarray(picture), cell), corner)
+    return sheet

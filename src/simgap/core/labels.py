@@ -1,0 +1,94 @@
+"""What a dataset is made of: classes, masks, boxes and samples."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+IGNORE = 255  # the mask value of pixels that are neither trained on nor scored
+ANY_CLASS = -1  # the label of an ignore region that holds for every class
+
+Task = Literal["segment", "detect"]
+Classes = tuple[str, ...]
+
+STREET7: Classes = ("vehicle", "pedestrian", "building", "vegetation", "road", "ground", "sky")
+
+
+@dataclass(frozen=True, eq=False)
+class Boxes:
+    """One image's objects, true or predicted."""
+
+    xyxy: np.ndarray  # (N, 4) pixels
+    labels: np.ndarray  # (N,) class indices, or ANY_CLASS
+    ignore: np.ndarray  # (N,) a region in which a detection is neither right nor wrong
+    scores: np.ndarray | None = None  # (N,) for predictions
+    areas: np.ndarray | None = None  # (N,) where the labels give the objects' own
+    sizes: np.ndarray | None = None  # (N, 2) width and height as stored: x1 - x0 would round
+    outlines: np.ndarray | None = None  # (N,) COCO polygons or RLE, each as JSON text
+
+    @staticmethod
+    def of(
+        xyxy: ArrayLike, labels: ArrayLike, ignore: ArrayLike = False, scores: Any = None
+    ) -> "Boxes":
+        indices = np.asarray(labels, np.int64)
+        return Boxes(
+            np.asarray(xyxy, np.float64).reshape(-1, 4),
+            indices,
+            np.asarray(ignore, bool) | (indices == ANY_CLASS),
+            None if scores is None else np.asarray(scores, np.float64),
+        )
+
+    @property
+    def wh(self) -> np.ndarray:
+        return self.xyxy[:, 2:] - self.xyxy[:, :2] if self.sizes is None else self.sizes
+
+    @property
+    def area(self) -> np.ndarray:
+        return np.multiply(*self.wh.T) if self.areas is None else self.areas
+
+    def for_each_class(self, classes: int) -> tuple["Boxes", np.ndarray]:
+        """With each ANY_CLASS region repeated for every class; and each box's row in these."""
+        general = self.labels == ANY_CLASS
+        rows = np.repeat(np.arange(len(self)), np.where(general, classes, 1))
+        boxes = self[rows]
+        boxes.labels[general[rows]] = np.tile(np.arange(classes), general.sum())
+        return boxes, rows
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, which: Any) -> "Boxes":
+        columns = (getattr(self, column.name) for column in _BOX_COLUMNS)
+        return Boxes(*(column if column is None else column[which] for column in columns))
+
+
+_BOX_COLUMNS = fields(Boxes)
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Per-pixel labels on disk, and what their values stand for."""
+
+    path: Path
+    indices: dict[int, int]  # stored value to class index, or to IGNORE
+    colours: dict[int, int] | None = None  # the same for 0xRRGGBB, if the file is in colour
+    load: Callable[[], np.ndarray] | None = None  # gives the stored values, if not an image's
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: str  # unique in its dataset: a relative path with no extension
+    image: Path | None = None  # it need not exist: scoring needs the labels alone
+    mask: Mask | None = None
+    boxes: Boxes | None = None
+    split: str | None = None
+    clip: str | None = None  # frames of one clip are not independent; None is unknown
+    size: tuple[int, int] | None = None  # width and height, where the labels state them
+    source_id: int | str | None = None  # COCO's id of the image
+
+    @property
+    def stem(self) -> str:
+        return self.name.rpartition("/")[2]

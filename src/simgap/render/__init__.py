@@ -1,0 +1,1 @@
+"""From a `Scene` to an image and its labels: one kernel, three engines, and a sensor."""

@@ -1,0 +1,122 @@
+"""What a ray meets: camera rays, surfaces with their materials, and the sky."""
+
+from typing import Any, NamedTuple
+
+import drjit as dr
+import mitsuba as mi
+
+from simgap.render.tables import INSTANCE_WORDS, MATERIAL_WORDS, TRIANGLE_WORDS, Tables
+
+
+class Surface(NamedTuple):
+    found: Any
+    distance: Any
+    instance: Any  # its position in the scene's list
+    origin: Any  # just off the surface, on the side that the ray came from
+    face_normal: Any  # towards the ray's origin
+    normal: Any  # for shading, on the same side
+    colour: Any
+    facing: Any
+    grazing: Any
+    alpha: Any
+    metal: Any
+    glow: Any
+
+
+def camera_direction(tables: Tables, x: Any, y: Any) -> Any:
+    """The unit vector through the image position (x, y), in pixels."""
+    c = tables.constants
+    u, v = (x - c["centre"].x) / c["focal"].x, (y - c["centre"].y) / c["focal"].y
+    return dr.normalize(c["forward"] + u * c["right"] + v * c["down"])
+
+
+def _row(table: Any, index: Any, words: int, active: Any) -> list[Any]:
+    array = getattr(dr, "cuda" if dr.backend_v(table) == dr.JitBackend.CUDA else "llvm").ad
+    kind = array.ArrayXf if dr.is_float_v(table) else array.ArrayXu
+    return list(dr.gather(kind, table, index, active, shape=(words, dr.width(index))))
+
+
+def _floats(words: list[Any]) -> list[Any]:
+    return [dr.reinterpret_array(mi.Float, word) for word in words]
+
+
+def _unpack(word: Any) -> Any:
+    return mi.Vector3f(*(mi.Float((word >> shift) & 1023) for shift in (0, 10, 20)))
+
+
+def intersect(tables: Tables, origin: Any, direction: Any, active: Any, coherent: bool) -> Surface:
+    ray = mi.Ray3f(mi.Point3f(origin), direction)
+    hit = tables.accelerator.ray_intersect_preliminary(ray, coherent=coherent, active=active)
+    found = active & hit.is_valid()
+    instance_id = dr.reinterpret_array(mi.UInt32, hit.instance)
+    instance = _row(tables.instances, instance_id, INSTANCE_WORDS, found)
+    triangle = _row(tables.triangles, instance[9] + hit.prim_index, TRIANGLE_WORDS, found)
+    material = _row(tables.materials, instance[10] + triangle[12], MATERIAL_WORDS, found)
+
+    b1, b2 = dr.select(found, hit.prim_uv, 0)
+    weights = (1 - b1 - b2, b1, b2)
+    face_normal, normal = _normals(instance, triangle, weights, direction)
+    uv = _floats(triangle[6:12])
+    u, v = (sum(w * x for w, x in zip(weights, uv[axis::2], strict=True)) for axis in (0, 1))
+    colour = mi.Vector3f(*_floats(material[:3])) * _texel(tables, material, u, v, found)
+
+    distance = dr.select(found, hit.t, 0)
+    point = origin + distance * direction
+    clearance = 2e-4 + 1e-5 * (distance + dr.max(dr.abs(point)))  # above float32's error
+    lifted = point + clearance * face_normal
+    return Surface(
+        found, distance, instance[11], lifted, face_normal, normal, colour, *_floats(material[3:8])
+    )
+
+
+def _normals(instance: list[Any], triangle: list[Any], weights: Any, direction: Any) -> Any:
+    matrix = _floats(instance[:9])
+
+    def to_world(normal: Any) -> Any:
+        rows = (dr.dot(mi.Vector3f(*matrix[i : i + 3]), normal) for i in (0, 3, 6))
+        world = mi.Vector3f(*rows)
+        return world * dr.rsqrt(dr.maximum(dr.squared_norm(world), 1e-30))
+
+    face = to_world(mi.Vector3f(*_floats(triangle[:3])))
+    face = dr.select(dr.dot(face, direction) > 0, -face, face)
+    smooth = to_world(
+        sum(w * (_unpack(n) - 511) for w, n in zip(weights, triangle[3:6], strict=True))
+    )
+    smooth = dr.select(dr.dot(smooth, face) < 0, -smooth, smooth)
+    # Near a silhouette a smooth normal can point away from the viewer.
+    return face, dr.select(dr.dot(smooth, direction) < -1e-3, smooth, face)
+
+
+def _texel(tables: Tables, material: list[Any], u: Any, v: Any, active: Any) -> Any:
+    """The nearest texel; the spread of samples over a pixel does the filtering."""
+    width, height, per_span = _floats(material[9:12])
+    u, v = u * per_span, v * per_span
+    column = dr.minimum(dr.floor((u - dr.floor(u)) * width), width - 1)
+    row = dr.minimum(dr.floor((v - dr.floor(v)) * height), height - 1)
+    index = material[8] + mi.UInt32(row) * mi.UInt32(width) + mi.UInt32(column)
+    return dr.square(_unpack(dr.gather(mi.UInt32, tables.texels, index, active)) / 1023)
+
+
+def unblocked(tables: Tables, origin: Any, direction: Any, active: Any, coherent: bool) -> Any:
+    ray = mi.Ray3f(mi.Point3f(origin), direction)
+    return active & ~tables.accelerator.ray_test(ray, coherent=coherent, active=active)
+
+
+def sky_radiance(tables: Tables, direction: Any, active: Any, smooth: bool = False) -> Any:
+    """The sky along `direction`; `smooth` interpolates, for rays that the camera sees."""
+    rows, columns = tables.constants["sky_rows"], tables.constants["sky_columns"]
+    x = dr.atan2(direction.y, direction.x) * dr.inv_two_pi * columns
+    y = dr.safe_acos(direction.z) * dr.inv_pi * rows
+
+    def at(x: Any, y: Any) -> Any:
+        column = dr.clip(dr.floor(x - columns * dr.floor(x / columns)), 0, columns - 1)
+        index = mi.UInt32(dr.clip(dr.floor(y), 0, rows - 1)) * mi.UInt32(columns) + mi.UInt32(
+            column
+        )
+        return mi.Vector3f(*_row(tables.sky, index, 4, active)[:3])
+
+    if not smooth:
+        return at(x, y)
+    left, top = dr.floor(x - 0.5) + 0.5, dr.floor(y - 0.5) + 0.5
+    above, below = (dr.lerp(at(left, row), at(left + 1, row), x - left) for row in (top, top + 1))
+    return dr.lerp(above, below, y - top)

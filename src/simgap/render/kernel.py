@@ -1,0 +1,112 @@
+"""Light transport. Each lane is one sample of one pixel, and a pixel's samples sit side by side."""
+
+from collections.abc import Callable
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+
+from simgap.render.hits import Surface, camera_direction, intersect, sky_radiance, unblocked
+from simgap.render.sampler import mix, sobol_2d
+from simgap.render.scattering import lobes, reflected, scatter
+from simgap.render.tables import Tables
+
+Points = Callable[[Any], Any]  # a dimension to this sample's point in the unit square
+GROUND_ALBEDO = 0.15  # assumed by the engines that trace no bounce
+MIRROR_ALPHA = 0.2  # the ray tracer mirrors surfaces smoother than this
+ROULETTE_BELOW = 0.25  # paths dimmer than this survive in proportion
+
+
+def radiance(
+    tables: Tables, engine: str, pixel: Any, index: Any, width: Any, seed: Any, bounces: Any
+) -> Any:
+    """One estimate of the radiance that reaches the camera through `pixel`."""
+    pixel_seed = mix(pixel ^ mix(seed))
+
+    def points(dimension: Any) -> Any:
+        return sobol_2d(index, pixel_seed, mi.UInt32(dimension))
+
+    row, jitter = pixel // width, points(0)
+    ray = camera_direction(
+        tables, mi.Float(pixel - row * width) + jitter.x, mi.Float(row) + jitter.y
+    )
+    surface = intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True)
+    shaded = _ENGINES[engine](tables, surface, -ray, points, bounces)
+    clear = dr.exp(-tables.constants["haze"] * surface.distance)
+    seen = dr.lerp(tables.constants["haze_colour"], shaded + surface.glow * surface.colour, clear)
+    return dr.select(surface.found, seen, sky_radiance(tables, ray, ~surface.found, smooth=True))
+
+
+def _sunlight(
+    tables: Tables, surface: Surface, wo: Any, u: Any, active: Any, coherent: bool
+) -> Any:
+    """Light straight from a point on the sun's disc, unless something is in the way."""
+    c = tables.constants
+    disc = mi.warp.square_to_uniform_disk(u) * c["sun_radius"]
+    wi = dr.normalize(mi.Frame3f(c["sun_direction"]).to_world(mi.Vector3f(disc.x, disc.y, 1)))
+    light = reflected(surface, wo, wi) * c["sun_irradiance"]
+    active = active & (dr.dot(wi, surface.face_normal) > 0) & (dr.max(light) > 0)
+    return dr.select(unblocked(tables, surface.origin, wi, active, coherent), light, 0)
+
+
+def _ambient(tables: Tables, surface: Surface) -> Any:
+    """Sky from above and lit ground from below, mixed by which way the surface faces."""
+    c = tables.constants
+    ground = GROUND_ALBEDO * (c["ambient"] + c["sun_irradiance"] * c["sun_direction"].z * dr.inv_pi)
+    return dr.lerp(ground, c["ambient"], 0.5 + 0.5 * surface.normal.z)
+
+
+def _lambert(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
+    c = tables.constants
+    cosine = dr.maximum(dr.dot(surface.normal, c["sun_direction"]), 0)
+    return surface.colour * (c["sun_irradiance"] * cosine * dr.inv_pi + _ambient(tables, surface))
+
+
+def _raytrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
+    def local(at: Surface, wo: Any, coherent: bool) -> tuple[Any, Any]:
+        """Its own shade, and the weight of its mirror image."""
+        diffuse, specular = lobes(at, wo)
+        mirror = dr.select(at.alpha < MIRROR_ALPHA, specular, 0)
+        sun = _sunlight(tables, at, wo, mi.Point2f(0), at.found, coherent)
+        return sun + (diffuse + specular - mirror) * _ambient(tables, at), mirror
+
+    def follow(L: Any, weight: Any, origin: Any, ray: Any, depth: Any) -> tuple[Any, ...]:
+        at = intersect(tables, origin, ray, dr.max(weight) > 0, coherent=False)
+        shade, mirror = local(at, -ray, coherent=False)
+        sky = sky_radiance(tables, ray, ~at.found)
+        L = L + weight * dr.select(at.found, shade + at.glow * at.colour, sky)
+        weight = dr.select(at.found, weight * mirror, 0)
+        return L, weight, at.origin, mi.reflect(-ray, mi.Normal3f(at.normal)), depth + 1
+
+    L, mirror = local(surface, wo, coherent=True)
+    ray = mi.reflect(wo, mi.Normal3f(surface.normal))
+    state = (L, dr.select(surface.found, mirror, 0), surface.origin, ray, mi.UInt32(0))
+    return dr.while_loop(
+        state, lambda L, w, o, r, depth: (dr.max(w) > 0) & (depth < bounces), follow
+    )[0]
+
+
+def _pathtrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
+    """The sun is sampled at each vertex; the sky and glowing surfaces are found by scattering."""
+
+    def bounce(L: Any, beta: Any, origin: Any, ray: Any, depth: Any) -> tuple[Any, ...]:
+        at = intersect(tables, origin, ray, mi.Bool(True), coherent=False)
+        L = L + beta * dr.select(
+            at.found, at.glow * at.colour, sky_radiance(tables, ray, ~at.found)
+        )
+        # Roulette comes after the sky test, which has by now been paid for.
+        survival = dr.minimum(dr.max(beta * (at.colour + at.facing)) / ROULETTE_BELOW * 4, 1)
+        chance = points(3 * depth)
+        alive = at.found & (depth <= bounces) & (chance.x < survival)
+        beta = dr.select(alive, beta / survival, 0)
+        L = L + beta * _sunlight(tables, at, -ray, points(3 * depth + 1), alive, coherent=False)
+        ray, weight = scatter(at, -ray, points(3 * depth + 2))
+        return L, beta * weight, at.origin, ray, depth + 1
+
+    L = _sunlight(tables, surface, wo, points(1), surface.found, coherent=True)
+    ray, weight = scatter(surface, wo, points(2))
+    state = (L, dr.select(surface.found, weight, 0), surface.origin, ray, mi.UInt32(1))
+    return dr.while_loop(state, lambda L, beta, *_: dr.max(beta) > 0, bounce)[0]
+
+
+_ENGINES = {"lambert": _lambert, "raytrace": _raytrace, "pathtrace": _pathtrace}

@@ -1,0 +1,129 @@
+"""Exact labels, from one unfiltered ray through the centre of each pixel."""
+
+from typing import Any
+
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from simgap.core.camera import Camera
+from simgap.render.frame import Labels
+from simgap.render.hits import camera_direction, intersect
+from simgap.render.tables import Tables
+from simgap.worlds.scene import Instance, Scene
+
+NEAR = 0.01  # metres; the part of an object that is nearer than this has no projection
+MAX_LAYERS = 4096  # surfaces that one ray passes through on its way to a hidden object
+
+
+def trace_labels(tables: Tables, scene: Scene) -> Labels:
+    camera, shape = scene.camera, (scene.camera.height, scene.camera.width)
+    ray = _centre_rays(tables, camera, dr.arange(mi.UInt32, camera.width * camera.height))
+    surface = intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True)
+    outputs = (
+        dr.select(surface.found, surface.instance + 1, 0),
+        dr.select(
+            surface.found, surface.distance * dr.dot(ray, tables.constants["forward"]), dr.inf
+        ),
+        dr.select(surface.found, surface.normal, 0),
+    )
+    dr.eval(outputs)
+    owner, depth = outputs[0].numpy().reshape(shape), outputs[1].numpy().reshape(shape)
+    normals = outputs[2].numpy().T.reshape(*shape, 3)
+
+    classes = np.array([scene.sky_label, *(item.label for item in scene.instances)], np.uint8)
+    areas = np.bincount(owner.ravel(), minlength=len(classes))[1:]
+    things = [i for i, item in enumerate(scene.instances) if item.thing and areas[i]]
+    ids = np.zeros(len(classes), np.uint16)
+    ids[np.array(things, int) + 1] = np.arange(1, len(things) + 1)
+    instances = ids[owner]
+    return Labels(
+        classes[owner], instances, _objects(tables, scene, things, instances), depth, normals
+    )
+
+
+def _centre_rays(tables: Tables, camera: Camera, pixel: Any) -> Any:
+    width = dr.opaque(mi.UInt32, camera.width)
+    row = pixel // width
+    return camera_direction(tables, mi.Float(pixel - row * width) + 0.5, mi.Float(row) + 0.5)
+
+
+def _objects(tables: Tables, scene: Scene, things: list[int], instances: np.ndarray) -> list[dict]:
+    if not things:
+        return []
+    extents = [_extent(scene.instances[i], scene.camera) for i in things]
+    windows = [_window(box, scene.camera) for box, _ in extents]
+    pixel_ids = np.arange(instances.size, dtype=np.uint32).reshape(instances.shape)
+    shown = [instances[window] == n for n, window in enumerate(windows, start=1)]
+    # Only a pixel that shows some other surface can hide a part of the object.
+    doubtful = [pixel_ids[window][~own] for window, own in zip(windows, shown, strict=True)]
+    hidden = _count_hidden(tables, scene.camera, things, doubtful, [span for _, span in extents])
+    objects = []
+    for n, (window, own) in enumerate(zip(windows, shown, strict=True)):
+        rows = np.flatnonzero(own.any(axis=1)) + window[0].start
+        columns = np.flatnonzero(own.any(axis=0)) + window[1].start
+        area = int(own.sum())
+        objects.append(
+            {
+                "instance_id": n + 1,
+                "label": scene.instances[things[n]].label,
+                "box": [int(v) for v in (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)],
+                "area": area,
+                "full_box": [round(float(v), 2) for v in extents[n][0]],
+                "visible_fraction": round(area / (area + int(hidden[n])), 4),
+            }
+        )
+    return objects
+
+
+def _extent(item: Instance, camera: Camera) -> tuple[np.ndarray, tuple[float, float]]:
+    """The box round the whole object, seen or not, and its least and greatest depth."""
+    to_camera = np.linalg.inv(camera.to_world) @ item.to_world
+    corners = item.mesh.corners.reshape(-1, 3)
+    points = (to_camera[:3, :3] @ corners.T + to_camera[:3, 3:]).T
+    if points[:, 2].min() < NEAR:
+        ends = np.roll(points.reshape(-1, 3, 3), 1, axis=1).reshape(-1, 3)
+        crossing = (points[:, 2] < NEAR) != (ends[:, 2] < NEAR)
+        a, b = points[crossing], ends[crossing]
+        cuts = a + (b - a) * (NEAR - a[:, 2:]) / (b[:, 2:] - a[:, 2:])
+        points = np.concatenate([points[points[:, 2] >= NEAR], cuts])
+    x, y = camera.project(points).T
+    return np.array([x.min(), y.min(), x.max(), y.max()]), (points[:, 2].min(), points[:, 2].max())
+
+
+def _window(box: np.ndarray, camera: Camera) -> tuple[slice, slice]:
+    x0, y0, x1, y1 = np.clip(np.add(box, (-1, -1, 2, 2)), 0, (camera.width, camera.height) * 2)
+    return slice(int(y0), int(y1)), slice(int(x0), int(x1))
+
+
+def _count_hidden(
+    tables: Tables,
+    camera: Camera,
+    things: list[int],
+    pixels: list[np.ndarray],
+    spans: list[tuple[float, float]],
+) -> np.ndarray:
+    """For each thing, how many of its `pixels` would show it if nothing else were there.
+
+    Each ray walks from surface to surface through the thing's span of depths.
+    """
+    # Two idle lanes keep the arrays longer than one, which would compile as another kernel.
+    counts = [*map(len, pixels), 2]
+    ray = _centre_rays(tables, camera, mi.UInt32(np.concatenate([*pixels, np.zeros(2, np.uint32)])))
+    wanted = mi.UInt32(np.repeat(np.array([*things, 0], np.uint32), counts))
+    depths = np.repeat(np.array([*spans, (1, 0)], np.float32).T, counts, axis=1)
+    per_depth = 1 / dr.dot(ray, tables.constants["forward"])
+    start, stop = mi.Float(depths[0]) * per_depth * 0.999, mi.Float(depths[1]) * per_depth
+
+    def step(t: Any, reached: Any, layers: Any) -> tuple[Any, Any, Any]:
+        origin = tables.constants["eye"] + t * ray
+        at = intersect(tables, origin, ray, mi.Bool(True), coherent=True)
+        onward = dr.select(at.found, (t + at.distance) * (1 + 1e-5), dr.inf)
+        return onward, at.found & (at.instance == wanted), layers + 1
+
+    _, reached, _ = dr.while_loop(
+        (start, mi.Bool(False), mi.UInt32(0)),
+        lambda t, reached, layers: ~reached & (t <= stop) & (layers < MAX_LAYERS),
+        step,
+    )
+    return np.bincount(np.repeat(np.arange(len(counts)), counts), reached.numpy())

@@ -1,0 +1,22 @@
+"""What to render, and how."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from simgap.core.settings import Settings, Size
+
+Engine = Literal["lambert", "raytrace", "pathtrace"]
+DEFAULT_SPP = {"lambert": 4, "raytrace": 4, "pathtrace": 16}
+
+
+class TraceSettings(Settings):
+    engine: Engine = "pathtrace"
+    spp: int | None = Field(None, ge=1, le=65536)
+    bounces: int = Field(3, ge=0, le=256)  # surfaces that a path may meet after the first
+    size: Size = (480, 360)
+    seed: int = Field(0, ge=0)
+
+    @property
+    def samples(self) -> int:
+        return self.spp or DEFAULT_SPP[self.engine]

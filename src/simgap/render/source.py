@@ -1,0 +1,39 @@
+"""A world together with the sensor that photographs it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from simgap.core.errors import SimgapError
+from simgap.core.settings import overlay
+from simgap.render.sensor import Sensor
+from simgap.worlds.catalogue import WORLDS, world_settings
+from simgap.worlds.scene import World
+
+WorldLike = str | Path | dict[str, Any] | World
+
+
+@dataclass(frozen=True)
+class Source:
+    world: World
+    sensor: Sensor
+    settings: dict[str, Any]  # all of the world's, but for the sensor's
+
+    def written(self) -> dict[str, Any]:
+        """The contents of a world file that gives this source again."""
+        return {**self.settings, "sensor": self.sensor.model_dump()}
+
+
+def load_source(world: WorldLike, changes: dict[str, Any] | None = None) -> Source:
+    """From a built-in's name, a world file, its contents or a `World`, with `changes` on top."""
+    changes = dict(changes or {})
+    if not isinstance(world, str | Path | dict):
+        sensor = Sensor.with_changes(changes.pop("sensor", {}), "world")
+        if changes:
+            raise SimgapError("only 'sensor' can be set on a world object; build it as you want it")
+        return Source(world, sensor, {"world": type(world).__qualname__})
+    label = "world" if isinstance(world, dict) else world
+    settings = overlay(world_settings(world), changes)
+    sensor = Sensor.with_changes(settings.pop("sensor", {}), label)
+    priors = {key: value for key, value in settings.items() if key != "world"}
+    return Source(WORLDS[settings["world"]](priors, label), sensor, settings)

@@ -1,0 +1,198 @@
+"""A scene as flat device arrays. No scene value is a literal, so the kernel never recompiles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cv2
+import drjit as dr
+import mitsuba as mi
+import numpy as np
+
+from simgap.worlds.meshes import face_normals
+from simgap.worlds.scene import Light, Material, Mesh, Scene, Texture
+
+TRIANGLE_WORDS = 16  # face normal 3, packed corner normals 3, corner UVs 6, slot 1, padding 3
+INSTANCE_WORDS = 12  # normal matrix 9, first triangle, first material, position in the scene
+MATERIAL_WORDS = 12  # colour 3, facing, grazing, alpha, metal, glow, texel, width, height, 1 / span
+POOL_WORDS = 1 << 25
+_WHITE = Texture(np.ones((1, 1, 3), np.float32))
+
+
+class Pool:
+    """A device array that holds the words of many meshes or textures, each uploaded once.
+
+    When it is full it starts afresh, which also drops those that belonged to past scenes.
+    """
+
+    def __init__(self, encode: Callable[[Any], np.ndarray]) -> None:
+        self._encode = encode
+        self._starts: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self._filled = 0
+        self.words = dr.empty(mi.UInt32, POOL_WORDS)
+
+    def offsets(self, objects: list[Any]) -> dict[Any, int]:
+        """Where each of a scene's objects starts in `words`."""
+        new = {item: self._encode(item).ravel() for item in objects if item not in self._starts}
+        if self._filled + sum(map(len, new.values())) > len(self.words):
+            new = {item: self._encode(item).ravel() for item in objects}
+            needed = sum(map(len, new.values()))
+            self.words = dr.empty(mi.UInt32, max(POOL_WORDS, 3 * needed))
+            self._starts, self._filled = WeakKeyDictionary(), 0
+        if new:
+            words = mi.UInt32(np.concatenate(list(new.values())))
+            index = dr.arange(mi.UInt32, len(words)) + dr.opaque(mi.UInt32, self._filled)
+            dr.scatter(self.words, words, index)
+            dr.eval(self.words)
+        for item, encoded in new.items():
+            self._starts[item] = self._filled
+            self._filled += len(encoded)
+        return {item: self._starts[item] for item in objects}
+
+
+def _pack(values: np.ndarray) -> np.ndarray:
+    """Three whole numbers from 0 to 1023 in one word."""
+    whole = np.rint(values).astype(np.uint32)
+    return whole[..., 0] | whole[..., 1] << 10 | whole[..., 2] << 20
+
+
+def _encode_mesh(mesh: Mesh) -> np.ndarray:
+    rows = np.zeros((len(mesh.corners), TRIANGLE_WORDS), np.uint32)
+    rows[:, :3] = face_normals(mesh.corners).astype(np.float32).view(np.uint32)
+    rows[:, 3:6] = _pack(mesh.normals * 511 + 511)
+    rows[:, 6:12] = mesh.uv.reshape(-1, 6).astype(np.float32).view(np.uint32)
+    rows[:, 12] = mesh.slots
+    return rows
+
+
+def _encode_texture(texture: Texture) -> np.ndarray:
+    return _pack(np.sqrt(texture.pixels.clip(0, 1)) * 1023)  # the root keeps dark tones fine
+
+
+def _shape_group(mesh: Mesh) -> Any:
+    count = len(mesh.corners)
+    shape = mi.Mesh("mesh", 3 * count, count)
+    buffers = mi.traverse(shape)
+    buffers["vertex_positions"] = mi.Float(mesh.corners.astype(np.float32).ravel())
+    buffers["faces"] = mi.UInt32(np.arange(3 * count, dtype=np.uint32))
+    buffers.update()
+    return mi.load_dict({"type": "shapegroup", "mesh": shape}, parallel=False)
+
+
+@dataclass(frozen=True)
+class Tables:
+    accelerator: Any  # Mitsuba's scene, used for ray queries alone
+    instances: Any  # rows by Mitsuba's id of the instance
+    triangles: Any
+    materials: Any
+    texels: Any
+    sky: Any  # RGB and padding
+    constants: dict[str, Any]
+
+
+class Uploader:
+    """Turns scenes into tables, and keeps what they share."""
+
+    def __init__(self) -> None:
+        self._triangles, self._texels = Pool(_encode_mesh), Pool(_encode_texture)
+        self._groups: WeakKeyDictionary[Mesh, Any] = WeakKeyDictionary()
+
+    def upload(self, scene: Scene) -> Tables:
+        meshes = list(dict.fromkeys(item.mesh for item in scene.instances))
+        materials = list(chain.from_iterable(item.materials for item in scene.instances))
+        accelerator, ids = self._accelerator(scene, meshes)
+        instances = _instance_rows(scene, self._triangles.offsets(meshes), ids)
+        material_rows = self._material_rows(materials)
+        sky = cv2.cvtColor(scene.light.sky.astype(np.float32, copy=False), cv2.COLOR_RGB2RGBA)
+        return Tables(
+            accelerator,
+            mi.UInt32(instances.ravel()),
+            self._triangles.words,
+            mi.UInt32(material_rows.ravel()),
+            self._texels.words,
+            mi.Float(sky.ravel()),
+            _constants(scene),
+        )
+
+    def _accelerator(self, scene: Scene, meshes: list[Mesh]) -> tuple[Any, np.ndarray]:
+        for mesh in meshes:
+            if mesh not in self._groups:
+                self._groups[mesh] = _shape_group(mesh)
+        # Only the groups in use: Mitsuba 3.8 crashes on one that has no instance.
+        parts: dict[str, Any] = {f"g{i}": self._groups[mesh] for i, mesh in enumerate(meshes)}
+        for i, item in enumerate(scene.instances):
+            to_world = mi.ScalarTransform4f(item.to_world)
+            parts[f"{i}"] = {
+                "type": "instance",
+                "of": self._groups[item.mesh],
+                "to_world": to_world,
+            }
+        accelerator = mi.load_dict({"type": "scene", **parts}, parallel=False, optimize=False)
+        ids = np.empty(len(scene.instances), np.int64)
+        if scene.instances:
+            positions = [int(shape.id()) for shape in accelerator.shapes()]
+            ids[positions] = dr.reinterpret_array(mi.UInt32, accelerator.shapes_dr()).numpy()
+        return accelerator, ids
+
+    def _material_rows(self, materials: list[Material]) -> np.ndarray:
+        materials = materials or [Material((0, 0, 0))]
+        textures = [material.texture or _WHITE for material in materials]
+        first_texel = self._texels.offsets(list(dict.fromkeys(textures)))
+        values = [
+            (*material.colour, *material[2:], 0, *texture.pixels.shape[1::-1], 1 / texture.span)
+            for material, texture in zip(materials, textures, strict=True)
+        ]
+        rows = np.array(values, np.float32).view(np.uint32)
+        rows[:, 8] = [first_texel[texture] for texture in textures]
+        return rows
+
+
+def _instance_rows(scene: Scene, first_word: dict[Mesh, int], ids: np.ndarray) -> np.ndarray:
+    rows = np.zeros((ids.max(initial=0) + 1, INSTANCE_WORDS), np.uint32)
+    linear = np.array([item.to_world[:3, :3] for item in scene.instances]).reshape(-1, 3, 3)
+    normal_matrices = np.linalg.inv(linear).transpose(0, 2, 1).astype(np.float32)
+    counts = [len(item.materials) for item in scene.instances]
+    rows[ids, :9] = normal_matrices.reshape(-1, 9).view(np.uint32)
+    rows[ids, 9] = [first_word[item.mesh] // TRIANGLE_WORDS for item in scene.instances]
+    rows[ids, 10] = np.cumsum(counts) - counts
+    rows[ids, 11] = np.arange(len(ids))
+    return rows
+
+
+def _ambient(light: Light) -> np.ndarray:
+    """The uniform radiance that would light a level surface as the sky does."""
+    zenith_angle = (np.arange(len(light.sky)) + 0.5) * np.pi / len(light.sky)
+    weights = np.maximum(np.sin(2 * zenith_angle), 0) + 1e-12
+    return weights @ light.sky[:, :: 1 + light.sky.shape[1] // 64].mean(axis=1) / weights.sum()
+
+
+def _constants(scene: Scene) -> dict[str, Any]:
+    """Camera and light, as values that the kernel reads at run time."""
+    camera, light = scene.camera, scene.light
+    vectors: dict[str, Any] = dict(
+        zip(("right", "down", "forward", "eye"), camera.to_world[:3].T, strict=True)
+    )
+    vectors |= {
+        "focal": (camera.fx, camera.fy, 0),
+        "centre": (camera.cx, camera.cy, 0),
+        "sun_direction": light.sun_direction,
+        "sun_irradiance": light.sun_irradiance,
+        "haze_colour": light.haze_colour,
+        "ambient": _ambient(light),
+    }
+    scalars = {
+        "sun_radius": light.sun_radius,
+        "haze": light.haze,
+        "sky_rows": light.sky.shape[0],
+        "sky_columns": light.sky.shape[1],
+    }
+    return {
+        **{name: mi.Vector3f([opaque(x) for x in value]) for name, value in vectors.items()},
+        **{name: opaque(value) for name, value in scalars.items()},
+    }
+
+
+def opaque(value: float) -> Any:
+    return dr.opaque(mi.Float, float(value))

@@ -1,0 +1,1 @@
+"""Probabilistic worlds. Each gives a frozen `Scene` that names no renderer."""

@@ -1,0 +1,38 @@
+"""Worlds by name, and world files.
+
+A world file names the built-in that it starts from under `world`, and gives only what differs.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from simgap.core.errors import SimgapError, unknown_name
+from simgap.core.files import check_version, read_yaml
+from simgap.core.settings import overlay
+from simgap.worlds.scene import World
+from simgap.worlds.street import StreetWorld
+
+FORMAT_VERSION = 1
+WORLDS: dict[str, Callable[[dict[str, Any], object], World]] = {"street": StreetWorld.from_settings}
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
+
+
+def world_settings(world: str | Path | dict[str, Any]) -> dict[str, Any]:
+    """Every setting of a built-in's name, a world file, or such a file's contents."""
+    if isinstance(world, dict):
+        values = dict(world)
+    elif world in WORLDS:
+        return {"world": world, **read_yaml(PRESETS[str(world)])}
+    elif world in PRESETS or Path(world).is_file():
+        values = read_yaml(PRESETS.get(str(world), Path(world)))
+    elif Path(world).suffix:
+        raise SimgapError(f"{world}: no such file; check the path")
+    else:
+        raise unknown_name("world", str(world), PRESETS)
+    source = Path("world" if isinstance(world, dict) else world)
+    check_version(source, {"format_version": values.pop("format_version", 1)}, FORMAT_VERSION)
+    base = str(values.pop("world", "street"))
+    if base not in PRESETS:
+        raise SimgapError(f"{source}: {unknown_name('world', base, PRESETS)}")
+    return overlay(world_settings(base), values)

@@ -1,0 +1,29 @@
+# The stand-in for real photos: another town, light and camera than `street` trains on.
+world: street
+
+camera:
+  height: {uniform: [1.8, 2.3]}
+  fov: {uniform: [82, 95]}
+  pitch: {normal: [-4, 2]}
+
+light:
+  sun_elevation: {uniform: [2, 8]}
+  visibility: {loguniform: [250, 900]}
+
+road:
+  roughness: {uniform: [0.06, 0.2]}
+  albedo: {loguniform: [0.035, 0.06]}
+
+blocks:
+  use: {choice: {terrace: 3, gardens: 5, park: 3, car_park: 2}}
+  pavement_albedo: {loguniform: [0.05, 0.09]}
+
+marks:
+  building: {height: {loguniform: [12, 28]}}
+
+sensor:
+  exposure: {uniform: [-2.6, -1.4]}
+  warmth: {uniform: [0.25, 0.45]}
+  blur: {uniform: [1.0, 1.6]}
+  shot_noise: {loguniform: [0.0008, 0.002]}
+  jpeg_quality: {uniform: [25, 50]}
