@@ -1,0 +1,1 @@
+"""Datasets: formats, class mapping and splits."""

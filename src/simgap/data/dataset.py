@@ -1,0 +1,78 @@
+"""A dataset: samples, and the names of the classes that their labels index."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from simgap.core.errors import SimgapError, some, unknown_name
+from simgap.core.labels import Classes, Sample, Task
+from simgap.data.folders import split_named
+
+UNKNOWN_SIZE = (1, 1)  # of a YOLO image whose photo is absent; its boxes stay normalised
+_LABELS = {"segment": "mask", "detect": "boxes"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    path: Path
+    format: str
+    samples: tuple[Sample, ...]
+    mask_classes: Classes = ()
+    box_classes: Classes = ()
+    category_ids: dict[str, int] = field(default_factory=dict)  # the file's own, by class name
+    split: str = "all"  # the one that these samples were picked as
+    notes: tuple[str, ...] = ()  # what a reader of any result on it should know
+    left_out: Classes = ()  # classes that a mapping dropped
+    simulated: bool = False  # known to be rendered; it changes wording, never a computation
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __str__(self) -> str:
+        return f"{self.path}@{self.split}"
+
+    def classes(self, task: Task) -> Classes:
+        return self.mask_classes if task == "segment" else self.box_classes
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def splits(self, task: Task | None = None) -> list[str]:
+        """The splits that it has; with `task`, those that hold labels for it."""
+        found = (s.split for s in self.samples if not task or getattr(s, _LABELS[task]) is not None)
+        return [split for split in dict.fromkeys(found) if split]
+
+    def pick(self, split: str) -> "Dataset":
+        if split == "all":
+            return self
+        split = split if split in self.splits() else split_named(split) or split
+        if split not in self.splits():
+            raise SimgapError(
+                f"{self.path}: {unknown_name('split', split, [*self.splits(), 'all'])}"
+            )
+        return replace(
+            self, split=split, samples=tuple(s for s in self.samples if s.split == split)
+        )
+
+    def default_split(self, task: Task | None, *preferred: str) -> str:
+        return next((split for split in preferred if split in self.splits(task)), "all")
+
+    def labelled(self, task: Task) -> "Dataset":
+        """These samples, less any split that has no labels at all; any other gap is an error."""
+        label = _LABELS[task]
+        with_labels = {s.split for s in self.samples if getattr(s, label) is not None}
+        if not with_labels:
+            raise SimgapError(
+                f"{self}: read as '{self.format}', it has no {'masks' if label == 'mask' else label}; "
+                "give a labelled dataset or split ('simgap list formats' shows the layouts)"
+            )
+        samples = tuple(s for s in self.samples if s.split in with_labels)
+        if missing := [s.image or s.name for s in samples if getattr(s, label) is None]:
+            raise SimgapError(f"{some(missing, 1)}: no {label} for it; add it or remove the image")
+        return replace(self, samples=samples)
+
+    def photographed(self) -> "Dataset":
+        if missing := [
+            s.image or s.name for s in self.samples if not (s.image and s.image.is_file())
+        ]:
+            raise SimgapError(f"{some(missing, 1)}: no such image in {self.path}; put it there")
+        return self

@@ -1,0 +1,78 @@
+"""Formats by name, and recognising one from a layout."""
+
+from pathlib import Path
+
+from simgap.core.errors import SimgapError, some
+from simgap.core.images import SUFFIXES
+from simgap.data.folders import images, split_named, subfolders
+from simgap.data.formats import (
+    camvid,
+    cityscapes,
+    coco,
+    kitti,
+    mask_folders,
+    rendered,
+    replicator,
+    solo,
+    synthia,
+    voc,
+    yolo,
+)
+from simgap.data.formats.layout import Format
+
+FORMATS: dict[str, Format] = {
+    "simgap": rendered.FORMAT,
+    "camvid": camvid.FORMAT,
+    "cityscapes": cityscapes.FORMAT,
+    "synthia": synthia.FORMAT,
+    "solo": solo.FORMAT,
+    "replicator": replicator.FORMAT,
+    "kitti": kitti.FORMAT,
+    "voc": voc.FORMAT,
+    "coco": coco.FORMAT,
+    "yolo": yolo.FORMAT,
+    "masks": mask_folders.MASKS,
+    "gta5": mask_folders.GTA5,
+    "bdd": mask_folders.BDD,
+    "images": mask_folders.IMAGES,
+}
+# These can share a folder, so finding two of them is a question for the user.
+_GENERAL = ("voc", "coco", "yolo", "masks")
+_SEARCH_DEPTH = 2
+_SEARCH_WIDTH = 50
+
+
+def recognise(path: Path) -> tuple[str, Path]:
+    """The format of `path`, or of the one dataset inside it, and where that dataset is."""
+    found = _search(path, _SEARCH_DEPTH)
+    if len(found) > 1:
+        choices = [f"{name}:{place}" for name, place in found]
+        raise SimgapError(f"{path}: holds {len(found)} datasets; pass one of {some(choices, 6)}")
+    if found:
+        return found[0]
+    if path.suffix.casefold() in SUFFIXES if path.is_file() else images(path):
+        return "images", path
+    raise SimgapError(
+        f"{path}: no dataset or images found there; 'simgap list formats' shows the layouts"
+    )
+
+
+def _search(path: Path, depth: int) -> list[tuple[str, Path]]:
+    if path.is_file():
+        return [(name, path) for name in ("coco", "yolo") if FORMATS[name].recognises(path)]
+    for name, layout in FORMATS.items():
+        if name not in _GENERAL and layout.recognises(path):
+            return [(name, path)]
+    if yolo.has_config(path):  # it says what the dataset is
+        return [("yolo", path)]
+    here = [(name, path) for name in _GENERAL if FORMATS[name].recognises(path)]
+    inner = [
+        folder
+        for folder in subfolders(path)[:_SEARCH_WIDTH]
+        if depth and not split_named(folder.name.rstrip("0123456789"))
+    ]
+    inside = [found for folder in inner for found in _search(folder, depth - 1)]
+    # A general format is also seen from above, where it would hide the datasets beside it.
+    explains_all = len(here) == 1 and dict(inside).keys() <= dict(here).keys()
+    several_declared = sum(yolo.has_config(place) for _, place in inside) > 1
+    return here if not inside or (explains_all and not several_declared) else inside

@@ -1,0 +1,107 @@
+"""Cityscapes. Only its 19 scored classes are classes; all other ids are ignored."""
+
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from simgap.core.files import write_json
+from simgap.core.images import read_image, write_png
+from simgap.core.labels import IGNORE, Mask, Sample
+from simgap.data.dataset import Dataset
+from simgap.data.folders import child, folder_split, images
+from simgap.data.formats.export import by_split, export_names
+from simgap.data.formats.layout import Format, Hints
+from simgap.data.mapping import CLASS_SETS
+from simgap.data.masks import read_mask, read_truth, stored_values
+from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, key, own_table
+
+_LABEL_FOLDERS = ("gtFine", "gtCoarse")
+_KINDS = ("labelids", "labeltrainids", "instanceids", "color")  # the first that is there is read
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
+    table = own_table(path) or CITYSCAPES_IDS
+    photos = {
+        n.removesuffix("_leftImg8bit"): p for n, p in images(child(path, "leftImg8bit")).items()
+    }
+    labels: dict[str, dict[str, Path]] = {}
+    for name, file in images(child(path, *_LABEL_FOLDERS)).items():
+        frame, _, kind = name.rpartition("_")
+        labels.setdefault(frame.rpartition("_")[0], {})[kind.casefold()] = file
+    samples = [
+        Sample(
+            name,
+            photos.get(name),
+            _mask(labels.get(name, {}), table),
+            split=folder_split(name),
+            clip=_clip(name),
+        )
+        for name in {**photos, **labels}
+    ]
+    test = [s.mask for s in samples if s.split == "test" and s.mask]
+    if test and all(
+        (read_mask(mask) == IGNORE).all() for mask in test[:3]
+    ):  # withheld by its authors
+        samples = [replace(s, mask=None) if s.split == "test" else s for s in samples]
+    return Dataset(path, "cityscapes", tuple(samples), table.classes)
+
+
+def _clip(name: str) -> str | None:
+    """The city: its frames come from one or a few drives."""
+    parts = name.split("/")
+    return parts[-2] if len(parts) > 2 and parts[-2] != "unknown" else None
+
+
+def _mask(kinds: dict[str, Path], table: ClassTable) -> Mask | None:
+    kind = next((kind for kind in _KINDS if kind in kinds), None)
+    if kind == "labeltrainids":
+        return CITYSCAPES_TRAIN_IDS.mask(kinds[kind])
+    load = partial(_label_ids, kinds[kind]) if kind == "instanceids" else None
+    return table.mask(kinds[kind], load) if kind else None
+
+
+def _label_ids(path: Path) -> np.ndarray:
+    ids = stored_values(path)[0].astype(np.int32)
+    return np.where(ids >= 1000, ids // 1000, ids)
+
+
+def _ids_for(classes: tuple[str, ...]) -> list[int]:
+    """Cityscapes' id for each class that has one, and ids past its own for the others."""
+    free = {key(name): value for value, name in CITYSCAPES_IDS.names.items() if name != "void"}
+    own = {name: free.pop(key(name)) for name in classes if key(name) in free}
+    street7, spare = CLASS_SETS["street7"], count(35)
+    for name in classes:
+        alike = (
+            free.pop(n) for n in list(free) if street7.target(n) == (street7.target(name) or "")
+        )
+        own[name] = own.get(name) or next(alike, None) or next(spare)
+    return [own[name] for name in classes]
+
+
+def _write(dataset: Dataset, out: Path) -> list[str]:
+    ids = _ids_for(dataset.mask_classes)
+    lookup = np.zeros(256, np.uint8 if max(ids, default=0) < IGNORE else np.uint16)
+    lookup[: len(ids)] = ids
+    for split, part in by_split(dataset.labelled("segment")).items():
+        for sample, name in zip(part.samples, export_names(part), strict=True):
+            clip = sample.clip if sample.clip and sample.clip != sample.name else "unknown"
+            place = Path(split or "all", "".join(c if c.isalnum() else "_" for c in clip))
+            write_png(
+                out / "gtFine" / place / f"{name}_gtFine_labelIds.png", lookup[read_truth(sample)]
+            )
+            if sample.image and sample.image.is_file():
+                write_png(
+                    out / "leftImg8bit" / place / f"{name}_leftImg8bit.png",
+                    read_image(sample.image),
+                )
+    names = [{"id": i, "name": name} for i, name in zip(ids, dataset.mask_classes, strict=True)]
+    write_json(out / "classes.json", [*names, {"id": 0, "name": "void"}], indent=1)
+    return ["Cityscapes holds no boxes"] * bool(dataset.box_classes)
+
+
+FORMAT = Format(
+    "leftImg8bit/ and gtFine/", lambda path: bool(child(path, *_LABEL_FOLDERS)), _read, _write
+)

@@ -1,0 +1,215 @@
+"""COCO: one JSON file, or a folder with one for each split."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from simgap.core.errors import SimgapError, some
+from simgap.core.files import read_bytes, write_json
+from simgap.core.labels import Sample
+from simgap.data import outlines
+from simgap.data.dataset import Dataset
+from simgap.data.folders import child, files, name_of, split_in
+from simgap.data.formats import coco_json
+from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
+from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
+from simgap.data.formats.layout import Format, Hints
+from simgap.data.mapping import by_name
+from simgap.data.tables import MAX_MASK_CLASSES, key, listed
+
+_OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
+
+
+def _label_files(folder: Path) -> list[Path]:
+    found = [
+        p
+        for p in files(folder, (".json",), 1).values()
+        if not any(t in p.name for t in _OTHER_TASKS)
+    ]
+    return [
+        path for path in found if b'"images"' in (text := read_bytes(path)) or b'"iscrowd"' in text
+    ]
+
+
+def _recognises(path: Path) -> bool:
+    return path.suffix.casefold() == ".json" if path.is_file() else bool(_label_files(path))
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
+    if path.is_file():
+        return read_file(path, hints)
+    found = _label_files(path)
+    splits = [split_in(file.stem) or split_in(str(file.parent.relative_to(path))) for file in found]
+    if len(found) != 1 and (None in splits or len(set(splits)) < len(found) or not found):
+        raise SimgapError(
+            f"{path}: holds {len(found)} COCO files ({some(found)}); pass the one to read"
+        )
+    parts = [read_file(file, hints) for file in found]
+    classes = by_name(tuple({key(n): n for part in parts for n in part.box_classes}.values()))
+    samples = [
+        replace(
+            sample, split=split, name=f"{split}/{sample.name}" if len(parts) > 1 else sample.name
+        )
+        for part, split in zip(parts, splits, strict=True)
+        for sample in (
+            classes.apply(replace(part, mask_classes=())) if len(parts) > 1 else part
+        ).samples
+    ]
+    agreed = all(part.category_ids == parts[0].category_ids for part in parts)
+    ids = parts[0].category_ids if agreed else {}
+    return _with_masks(Dataset(path, "coco", tuple(samples), (), tuple(classes.members), ids))
+
+
+def read_file(path: Path, hints: Hints) -> Dataset:
+    content = coco_json.decode(path)
+    if not isinstance(content, CocoFile):
+        raise SimgapError(f"{path}: a list of results, not a dataset; pass it as --pred")
+    return _with_masks(dataset_of(content, path, hints, scored=False))
+
+
+def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dataset:
+    named = {category.id: str(category.name).strip() for category in content.categories}
+    named = dict(sorted((named or (hints.names.names if hints.names else {})).items()))
+    spelling = {key(name): name for name in reversed(named.values())}
+    classes = tuple(dict.fromkeys(spelling[key(name)] for name in named.values()))
+    index = {key(name): i for i, name in enumerate(classes)}
+    label_of = {number: index[key(name)] for number, name in named.items()}
+    position_of = {plain_id(image.id): i for i, image in enumerate(content.images)}
+    if len(position_of) < len(content.images) or len(named) < len(content.categories):
+        raise SimgapError(f"{path}: two images or two categories share an id; give each its own")
+
+    records = content.annotations
+    labels = coco_json.positions(
+        coco_json.column(records, "category_id"),
+        label_of,
+        path,
+        "category ids that it does not list",
+    )
+    owners = coco_json.positions(
+        coco_json.column(records, "image_id"), position_of, path, "image ids that it does not list"
+    )
+    boxes = coco_json.by_image(
+        coco_json.to_boxes(records, labels, path, scored), owners, len(position_of)
+    )
+    samples = tuple(
+        Sample(
+            name_of(image.file_name or str(plain_id(image.id))),
+            photo,
+            boxes=own,
+            clip=image.clip_name,
+            size=image.size,
+            source_id=plain_id(image.id),
+        )
+        for image, photo, own in zip(
+            content.images, _photos(path, content.images), boxes, strict=True
+        )
+    )
+    if twice := [name for name, count in Counter(s.name for s in samples).items() if count > 1]:
+        raise SimgapError(f"{path}: lists the image {some(twice)} twice; keep one entry")
+    ids = {spelling[key(name)]: number for number, name in reversed(named.items())}
+    return Dataset(path, "coco", samples, (), classes, ids)
+
+
+def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
+    """File names are relative to one of the folders where tools put photos; try each."""
+    written = [(record.file_name or "").replace("\\", "/") for record in records]
+    split = path.stem.rpartition("_")[2]
+    folders = [
+        folder
+        for base in (path.parent, *path.absolute().parents[1:3])
+        for photos in (base, child(base, "images", "JPEGImages", "data"))
+        for folder in (child(photos, split), photos)
+        if folder
+    ]
+    bare = [
+        name.rpartition("/")[2] for name in written
+    ]  # an export may keep another machine's paths
+    for names, folder in product((written, bare), folders):
+        if any((folder / name).is_file() for name in names[:: 1 + len(names) // 8]):
+            return [folder / name if name else None for name in names]
+    return [None] * len(records)
+
+
+def _with_masks(dataset: Dataset) -> Dataset:
+    """Outlines also serve as masks, in which all else is background."""
+    has_outlines = any(
+        s.boxes is not None and s.boxes.outlines is not None for s in dataset.samples
+    )
+    if not has_outlines or len(dataset.box_classes) >= MAX_MASK_CLASSES:
+        return dataset
+    table = listed(("background", *dataset.box_classes))
+
+    def masked(sample: Sample) -> Sample:
+        if sample.boxes is None or sample.boxes.outlines is None or not sample.size:
+            return sample
+        load = partial(outlines.paint, sample.boxes, sample.size, f"{dataset.path} ({sample.name})")
+        return replace(sample, mask=table.mask(dataset.path, load))
+
+    return replace(dataset, samples=tuple(map(masked, dataset.samples)), mask_classes=table.classes)
+
+
+def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:
+    """A whole COCO file, with the dataset's own ids where it has them."""
+    own = dataset.category_ids if dataset.format != "yolo" else {}  # COCO tools dislike an id of 0
+    ids = [own.get(name, i + 1) for i, name in enumerate(dataset.box_classes)]
+    own_ids = [sample.source_id for sample in dataset.samples]
+    image_ids = (
+        own_ids if len(set(own_ids) - {None}) == len(own_ids) else range(1, len(own_ids) + 1)
+    )
+    images, annotations = [], []
+    for sample, image_id, file_name in zip(dataset.samples, image_ids, file_names, strict=True):
+        width, height = sized(sample)
+        clip = {"video": sample.clip} if sample.clip and sample.clip != sample.name else {}
+        images.append(
+            {"id": image_id, "file_name": file_name, "width": width, "height": height, **clip}
+        )
+        annotations += _annotations(sample, image_id, ids)
+    return {
+        "info": {"description": "Written by simgap", "format_version": 1},
+        "licenses": [],
+        "images": images,
+        "annotations": [
+            {"id": n, **annotation} for n, annotation in enumerate(annotations, start=1)
+        ],
+        "categories": [
+            {"id": i, "name": name} for i, name in zip(ids, dataset.box_classes, strict=True)
+        ],
+    }
+
+
+def _annotations(sample: Sample, image_id: Any, category_ids: list[int]) -> list[dict[str, Any]]:
+    boxes = per_class(sample, len(category_ids))
+    columns: dict[str, list] = {
+        "category_id": [category_ids[label] for label in boxes.labels],
+        "bbox": [
+            [*a, *b] for a, b in zip(boxes.xyxy[:, :2].tolist(), boxes.wh.tolist(), strict=True)
+        ],
+        "area": boxes.area.tolist(),
+        "iscrowd": boxes.ignore.astype(int).tolist(),
+    }
+    if boxes.scores is not None:
+        columns["score"] = boxes.scores.tolist()
+    if boxes.outlines is not None:
+        columns["segmentation"] = [json.loads(outline) or [] for outline in boxes.outlines]
+    rows = zip(*columns.values(), strict=True)
+    return [{"image_id": image_id, **dict(zip(columns, row, strict=True))} for row in rows]
+
+
+def _write(dataset: Dataset, out: Path) -> list[str]:
+    for split, part in by_split(dataset.labelled("detect")).items():
+        folder = out / "images" / (split or "")
+        photos = [
+            copy_photo(s, folder, name)
+            for s, name in zip(part.samples, export_names(part), strict=True)
+        ]
+        content = document(part, [photo.relative_to(out).as_posix() for photo in photos])
+        write_json(out / (f"annotations_{split}.json" if split else "annotations.json"), content)
+    from_outlines = dataset.format == "coco"
+    return ["COCO holds no semantic masks"] if dataset.mask_classes and not from_outlines else []
+
+
+FORMAT = Format("a JSON file, or a folder with one for each split", _recognises, _read, _write)

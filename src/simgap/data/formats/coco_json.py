@@ -1,0 +1,155 @@
+"""The records of a COCO file, and its annotations as arrays."""
+
+import gc
+from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from simgap.core.errors import SimgapError, first_line, some
+from simgap.core.files import read_text
+from simgap.core.labels import Boxes
+from simgap.data import outlines
+
+Id = int | float | str
+NO_OUTLINE = msgspec.Raw(b"null")
+
+
+class ImageRecord(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str | None = None
+    width: float | None = None
+    height: float | None = None
+    video: Id | None = None
+    video_id: Id | None = None
+    clip: Id | None = None
+    sequence: Id | None = None
+    seq_id: Id | None = None
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        return (int(self.width), int(self.height)) if self.width and self.height else None
+
+    @property
+    def clip_name(self) -> str | None:
+        given = (self.video, self.video_id, self.clip, self.sequence, self.seq_id)
+        return next((str(value) for value in given if value is not None), None)
+
+
+class Category(msgspec.Struct):
+    id: int
+    name: str | int
+
+
+class Annotation(msgspec.Struct, gc=False):
+    image_id: Id
+    category_id: int
+    bbox: tuple[float, ...] | None = None
+    score: float | None = None
+    area: float | None = None
+    iscrowd: bool | None = False
+    segmentation: msgspec.Raw = NO_OUTLINE
+    file_name: str | None = None
+
+
+class CocoFile(msgspec.Struct):
+    images: list[ImageRecord]
+    annotations: list[Annotation] = []
+    categories: list[Category] = []
+
+
+def decode(path: Path) -> CocoFile | list[Annotation]:
+    """A whole COCO file, or a bare list of results."""
+    gc.disable()  # millions of small records would set it off again and again
+    try:
+        return msgspec.json.decode(read_text(path), type=CocoFile | list[Annotation], strict=False)
+    except msgspec.ValidationError as error:
+        raise SimgapError(f"{path}: not COCO ({first_line(error)}); mend that entry") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SimgapError(
+            f"{path}: {first_line(error)}; is it cut short, or does it hold NaN?"
+        ) from None
+    finally:
+        gc.enable()
+
+
+def plain_id(value: Id) -> int | str:
+    """One spelling for 7, 7.0 and "7"."""
+    if isinstance(value, str):
+        return int(value) if value.isdecimal() and str(int(value)) == value else value
+    return int(value) if value == int(value) else str(value)
+
+
+def column(records: list[Annotation], name: str) -> list[Any]:
+    return list(map(attrgetter(name), records))
+
+
+def to_boxes(records: list[Annotation], labels: np.ndarray, path: Path, scored: bool) -> Boxes:
+    """All of a file's annotations. Predictions keep their scores; truth its areas and outlines."""
+    given = column(records, "bbox")
+    if not all(given) or set(map(len, given)) - {4}:
+        given = [
+            box if box and len(box) == 4 else _box_of(r, path)
+            for box, r in zip(given, records, strict=True)
+        ]
+    xywh = np.fromiter(chain.from_iterable(given), np.float64, 4 * len(records)).reshape(-1, 4)
+    if len(bad := np.flatnonzero(~np.isfinite(xywh).all(axis=1) | (xywh[:, 2:] < 0).any(axis=1))):
+        raise SimgapError(
+            f"{path}: annotation {bad[0]} has the box {xywh[bad[0]].tolist()}; mend it"
+        )
+    xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+    boxes = replace(Boxes.of(xyxy, labels), sizes=xywh[:, 2:].copy())
+    if scored:
+        scores = np.array(column(records, "score"), np.float64)
+        if len(bad := np.flatnonzero(~np.isfinite(scores))):
+            raise SimgapError(f"{path}: prediction {bad[0]} has no score; give each one a 'score'")
+        return replace(boxes, scores=scores)
+    areas = np.array(column(records, "area"), np.float64)
+    shapes = np.fromiter(map(bytes, column(records, "segmentation")), object, len(records))
+    return replace(
+        boxes,
+        ignore=np.array(column(records, "iscrowd"), bool),
+        areas=np.where(np.isnan(areas), boxes.area, areas),
+        outlines=shapes if any(len(shape) > len(NO_OUTLINE) for shape in shapes) else None,
+    )
+
+
+def _box_of(record: Annotation, path: Path) -> tuple[float, ...]:
+    """The box round an annotation's outline."""
+    outline = msgspec.json.decode(record.segmentation)
+    try:
+        if record.bbox or not outline:
+            raise ValueError
+        if isinstance(outline, dict):
+            height, width = outline["size"]
+            x0, y0, x1, y1 = outlines.bounds(outlines.region(outline, (width, height), path))
+        else:
+            points = np.hstack(outline).astype(float).reshape(-1, 2)
+            (x0, y0), (x1, y1) = points.min(axis=0), points.max(axis=0)
+    except (ValueError, TypeError, KeyError):
+        raise SimgapError(
+            f"{path}: an annotation of image {record.image_id} has no box of four numbers, and no "
+            "segmentation to take one from; mend it"
+        ) from None
+    return x0, y0, x1 - x0, y1 - y0
+
+
+def by_image(boxes: Boxes, owners: np.ndarray, count: int) -> list[Boxes]:
+    """Deal boxes out to `count` images, keeping their order."""
+    ordered = boxes[np.argsort(owners, kind="stable")]
+    ends = np.cumsum(np.bincount(owners, minlength=count)).tolist()
+    return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def positions(values: list[Any], known: dict[Any, int], path: Path, what: str) -> np.ndarray:
+    """Look up each id; an id that is not `known` is an error."""
+    lookup = {value: known.get(plain_id(value), -1) for value in set(values)}
+    if strays := sorted(str(value) for value, position in lookup.items() if position < 0):
+        raise SimgapError(
+            f"{path}: has annotations for {what}: {some(strays)}; remove them or mend the ids"
+        )
+    return np.fromiter(map(lookup.__getitem__, values), np.int64, len(values))

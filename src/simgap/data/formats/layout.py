@@ -1,0 +1,110 @@
+"""What every format provides, and the steps that several of them share."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from simgap.core.errors import SimgapError
+from simgap.core.files import read_text
+from simgap.core.labels import ANY_CLASS, Boxes, Classes, Sample, Task
+from simgap.data.dataset import Dataset
+from simgap.data.folders import name_of
+from simgap.data.tables import ClassTable, key
+
+DONT_CARE = "DontCare"
+
+
+class Hints(NamedTuple):
+    names: ClassTable | None = None  # the class table, for labels that bring none
+    task: Task | None = None
+
+
+class Format(NamedTuple):
+    layout: str  # in a line, for `simgap list formats`
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path, Hints], Dataset]
+    write: Callable[[Dataset, Path], list[str]] | None = None  # returns what could not be kept
+
+
+class Object(NamedTuple):
+    name: str
+    box: tuple[float, ...]
+    ignore: bool = False
+
+
+def text_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each line that is not blank, as a place for messages and its words."""
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        if (words := line.split()) and not words[0].startswith("#"):
+            yield f"{path}, line {number}", words
+
+
+def listed_names(path: Path) -> list[str]:
+    return [name_of(line) for line in read_text(path).splitlines() if line.strip()]
+
+
+def numbers(words: list, where: object) -> tuple[float, ...]:
+    """A number may have a decimal comma, as some locales write it; no label has thousands."""
+    try:
+        values = tuple(float(str(word).replace(",", ".")) for word in words)
+    except ValueError:
+        values = (math.nan,)
+    if not all(map(math.isfinite, values)):
+        raise SimgapError(
+            f"{where}: '{' '.join(map(str, words))[:80]}' are not all finite numbers; mend it"
+        )
+    return values
+
+
+def corners(words: list, where: object) -> tuple[float, ...]:
+    x0, y0, x1, y1 = box = numbers(words, where)
+    if x1 < x0 or y1 < y0:
+        raise SimgapError(f"{where}: the box {box} has a negative size; mend it")
+    return box
+
+
+def with_objects(
+    samples: list[Sample], objects: list[list[Object] | None], known: Classes = ()
+) -> tuple[tuple[Sample, ...], Classes]:
+    """Give each sample its boxes, for a format that names classes object by object."""
+    spelling = {key(name): name for name in known}
+    for name in sorted({item.name for items in objects for item in items or ()}):
+        spelling.setdefault(key(name), name)
+    spelling.pop(key(DONT_CARE), None)
+    index = {name: i for i, name in enumerate(spelling)} | {key(DONT_CARE): ANY_CLASS}
+
+    def boxes(items: list[Object]) -> Boxes:
+        labels = [index[key(item.name)] for item in items]
+        return Boxes.of([item.box for item in items], labels, [item.ignore for item in items])
+
+    pairs = zip(samples, objects, strict=True)
+    labelled = (s if items is None else replace(s, boxes=boxes(items)) for s, items in pairs)
+    return tuple(labelled), tuple(spelling.values())
+
+
+def paired(
+    photos: dict[str, Path],
+    masks: dict[str, Path],
+    table: ClassTable,
+    prefix: str = "",
+    split: str | None = None,
+) -> list[Sample]:
+    """A sample for each name that has a photo, a mask or both."""
+    return [
+        Sample(
+            prefix + name,
+            photos.get(name),
+            table.mask(masks[name]) if name in masks else None,
+            split=split,
+        )
+        for name in {**photos, **masks}
+    ]
+
+
+def no_table(path: Path, what: str = "its masks' values") -> SimgapError:
+    return SimgapError(
+        f"{path}: nothing says which classes {what} stand for; pass --names with a file of class "
+        "names, names between commas, or a built-in table such as cityscapes-train-ids"
+    )

@@ -1,0 +1,99 @@
+"""A folder of photos beside a folder of masks. GTA5 and BDD are this, with Cityscapes' classes."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from simgap.core.errors import SimgapError, some
+from simgap.core.labels import Sample
+from simgap.data.dataset import Dataset
+from simgap.data.folders import child, folder_split, images, split_in, subfolders
+from simgap.data.formats.layout import Format, Hints, no_table, paired
+from simgap.data.masks import pack_colours, stored_values
+from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
+
+_PHOTO_FOLDERS = ("images", "image", "imgs", "img", "img_dir", "rgb", "photos", "frames")
+_MASK_FOLDERS = (
+    *("masks", "mask", "labels", "label", "annotations", "ann_dir", "semantic", "segmentation"),
+    *("gt", "colormaps"),
+)
+MASK_ENDING = re.compile(
+    r"[_\-.](mask|label|labels|gt|seg|L|train_id|train_color|pred|leftImg8bit|gtFine_label(Train)?Ids)$",
+    re.I,
+)
+_FORMAT_OF = {CITYSCAPES_IDS: "gta5", CITYSCAPES_TRAIN_IDS: "bdd"}
+
+
+def _mask_folders(part: Path) -> list[Path]:
+    named = [folder for folder in subfolders(part) if folder.name.casefold() in _MASK_FOLDERS]
+    # BDD100K keeps labels/sem_seg/masks beside other kinds of label.
+    named = [child(child(folder, "sem_seg"), "masks", "colormaps") or folder for folder in named]
+    return [folder for folder in named if images(folder)]
+
+
+def _parts(path: Path) -> list[Path]:
+    """The folder itself, or its `train`, `val` and `test`."""
+    splits = [folder for folder in subfolders(path) if split_in(folder.name)]
+    return [path] if _mask_folders(path) else [part for part in splits if _mask_folders(part)]
+
+
+def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
+    samples: list[Sample] = []
+    table = known
+    for part in _parts(path):
+        folder, *others = _mask_folders(part)
+        if others:
+            raise SimgapError(
+                f"{part}: holds several folders of masks ({some([folder, *others])}); keep one"
+            )
+        masks, photos = images(folder), images(child(part, *_PHOTO_FOLDERS))
+        table = table or own_table(folder, part, path) or hints.names or table_by_colours(masks)
+        if not table:
+            raise no_table(folder)
+        photos = {name.removeprefix("10k/"): file for name, file in photos.items()}
+        masks = {n if n in photos else MASK_ENDING.sub("", n): file for n, file in masks.items()}
+        samples += paired(photos, masks, table, "" if part == path else f"{part.name}/")
+    if not table:
+        raise SimgapError(f"{path}: has no folder of masks; name it masks/ or labels/")
+    samples = [replace(sample, split=folder_split(sample.name)) for sample in samples]
+    name = _FORMAT_OF.get(table, "masks")
+    return Dataset(
+        path, name, tuple(samples), table.classes, simulated=name == "gta5" and not hints.names
+    )
+
+
+def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
+    """A built-in table, if the masks carry its very colours: in order in a palette, or as pixels."""
+    values, palette = stored_values(next(iter(masks.values())))
+    for table in (CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS):
+        scored = [(value, colour) for value, name, colour in table.rows if name != "void"]
+        if palette and all(
+            palette[value : (value or 0) + 1] == [colour] for value, colour in scored
+        ):
+            return table
+    # VOC's palette is every tool's default, so it says nothing about the classes.
+    used = set(pack_colours(values[::4, ::4]).ravel().tolist()) if values.ndim == 3 else set()
+    is_cityscapes = len(used) > 3 and used <= {colour for _, _, colour in CITYSCAPES_IDS.rows}
+    return CITYSCAPES_IDS if is_cityscapes else None
+
+
+def _read_photos(path: Path, hints: Hints) -> Dataset:
+    found = {path.stem: path} if path.is_file() else images(path)
+    return Dataset(
+        path, "images", tuple(Sample(n, f, split=folder_split(n)) for n, f in found.items())
+    )
+
+
+def _never(path: Path) -> bool:
+    return False
+
+
+MASKS = Format("images/ and masks/, with a class table", lambda path: bool(_parts(path)), _read)
+GTA5 = Format("images/ and labels/ of Cityscapes ids", _never, partial(_read, known=CITYSCAPES_IDS))
+BDD = Format(
+    "images/ and labels/ or colormaps/ of Cityscapes train ids",
+    _never,
+    partial(_read, known=CITYSCAPES_TRAIN_IDS),
+)
+IMAGES = Format("a folder of unlabelled photos, or one photo", _never, _read_photos)

@@ -1,0 +1,117 @@
+"""Omniverse Replicator's BasicWriter, with one camera or several, flat or in subfolders."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from simgap.core.errors import SimgapError
+from simgap.core.files import read_json
+from simgap.core.labels import Sample
+from simgap.data.dataset import Dataset
+from simgap.data.folders import files
+from simgap.data.formats.frame_masks import FrameMask, load_array, with_frame_masks
+from simgap.data.formats.layout import Format, Hints, Object, corners, with_objects
+from simgap.data.outlines import bounds
+from simgap.data.tables import packed
+
+_FILE = re.compile(r"(rgb|bounding_box_2d_\w+?|(?:semantic|instance)_segmentation\w*?)_(\d+)")
+_ANNOTATORS = re.compile(r"rgb|bounding_box_2d_\w+|\w+_segmentation")
+_SUFFIXES = (".png", ".jpg", ".npy", ".json")
+Frame = dict[str, Path]  # its files by kind
+
+
+def _frames(path: Path) -> dict[tuple[str, str], Frame]:
+    """By camera and frame number."""
+    frames: dict[tuple[str, str], Frame] = defaultdict(dict)
+    for suffix in _SUFFIXES:
+        for name, file in files(path, (suffix,), 2).items():
+            *folders, stem = name.split("/")
+            if found := _FILE.fullmatch(stem):
+                camera = "/".join(f for f in folders if not _ANNOTATORS.fullmatch(f))
+                frames[camera, found[2]][found[1]] = file
+    return frames
+
+
+def _recognises(path: Path) -> bool:
+    return any(_FILE.fullmatch(name.rpartition("/")[2]) for name in files(path, (".json",), 2))
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
+    samples, objects, masks = [], [], []
+    for (camera, number), frame in _frames(path).items():
+        # The cameras of one frame see one scene.
+        samples.append(Sample(f"{camera}/rgb_{number}".lstrip("/"), frame.get("rgb"), clip=number))
+        instances = _mask(frame, "instance_segmentation", "semantics_mapping")
+        masks.append(_mask(frame, "semantic_segmentation", "labels") or instances)
+        kind = next(
+            (k for k in ("bounding_box_2d_tight", "bounding_box_2d_loose") if k in frame), None
+        )
+        objects.append(_boxes(frame, kind) if kind else instances and _instance_boxes(instances))
+    if len({sample.clip for sample in samples}) == len(samples):  # one camera: perhaps a video
+        samples = [Sample(sample.name, sample.image) for sample in samples]
+    labelled, classes = with_objects(samples, objects)
+    return with_frame_masks(
+        Dataset(path, "replicator", labelled, (), classes, simulated=True), masks
+    )
+
+
+def _names(frame: Frame, kind: str, table: str) -> dict[str, str]:
+    if f"{kind}_{table}" not in frame:
+        raise SimgapError(f"{frame[kind]}: its {table} JSON file is missing; copy it beside it")
+    path = frame[f"{kind}_{table}"]
+    try:
+        names = {
+            k: str(v.get("class") or next(iter(v.values()))) for k, v in read_json(path).items()
+        }
+    except (AttributeError, StopIteration):
+        raise SimgapError(f"{path}: not Replicator's labels; export it again") from None
+    # Both are simply whatever the user gave no label.
+    return {
+        k: "background" if name in ("BACKGROUND", "UNLABELLED") else name
+        for k, name in names.items()
+    }
+
+
+def _boxes(frame: Frame, kind: str) -> list[Object]:
+    names, path = _names(frame, kind, "labels"), frame[kind]
+    try:
+        rows = load_array(path)[["semanticId", "x_min", "y_min", "x_max", "y_max"]].tolist()
+        # The last pixel is inside the box; an object that is not seen has its ends reversed.
+        return [
+            Object(names[str(label)], corners([x0, y0, x1 + 1, y1 + 1], path))
+            for label, x0, y0, x1, y1 in rows
+            if not (x1 < x0 or y1 < y0)
+        ]
+    except (KeyError, IndexError) as error:
+        raise SimgapError(
+            f"{path}: not boxes that its labels file names ({error}); export it again"
+        ) from None
+
+
+def _mask(frame: Frame, kind: str, table: str) -> FrameMask | None:
+    if kind not in frame:
+        return None
+    names = _names(frame, kind, table)
+    in_colour = any("," in value for value in names)
+    try:
+        values = {
+            packed(re.findall(r"\d+", v)) if in_colour else int(v): n for v, n in names.items()
+        }
+    except ValueError:
+        raise SimgapError(
+            f"{frame[f'{kind}_{table}']}: a key is no id or colour; export it again"
+        ) from None
+    return FrameMask(frame[kind], values, in_colour)
+
+
+def _instance_boxes(mask: FrameMask) -> list[Object]:
+    values = mask.values()
+    regions = (
+        (name, values == value) for value, name in mask.names.items() if name != "background"
+    )
+    return [Object(name, tuple(bounds(region))) for name, region in regions if region.any()]
+
+
+FORMAT = Format(
+    "rgb_N.png with bounding_box_2d_*, semantic_* or instance_* files", _recognises, _read
+)

@@ -1,0 +1,152 @@
+"""Pascal VOC: one XML file an image, and optional masks.
+
+Coordinates are taken as written. Most tools that write VOC count from 0, whatever the original did.
+"""
+
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from simgap.core.errors import SimgapError
+from simgap.core.files import read_bytes, write_json
+from simgap.core.images import write_png
+from simgap.core.labels import Classes, Sample
+from simgap.data.dataset import Dataset
+from simgap.data.folders import child, files, folder_split, images, nearby_images, split_named
+from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
+from simgap.data.formats.layout import (
+    Format,
+    Hints,
+    Object,
+    corners,
+    listed_names,
+    numbers,
+    with_objects,
+)
+from simgap.data.masks import read_truth
+from simgap.data.tables import VOC, own_table
+
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def _recognises(path: Path) -> bool:
+    xml = files(
+        child(path, "Annotations") or path, (".xml",), 1 if not child(path, "Annotations") else 3
+    )
+    return bool(child(path, "SegmentationClass")) or any(
+        b"<annotation" in read_bytes(file).lower().replace(b"\0", b"")
+        for file in list(xml.values())[:20]
+    )
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
+    xml = files(child(path, "Annotations") or path, (".xml",))
+    masks = images(child(path, "SegmentationClass"))
+    table = own_table(path)
+    mask_table = table or hints.names or VOC
+    photos = (
+        images(child(path, "JPEGImages", "images") or path)
+        if xml
+        else images(child(path, "JPEGImages"))
+    )
+    photos = photos or nearby_images(path, xml)
+    # VOC gives masks for only some of its images, and splits those in a way of their own.
+    only_masks = masks and (hints.task == "segment" or not xml)
+    splits = _splits(child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main"))
+    samples, objects = [], []
+    for name in masks if only_masks else xml:
+        size, found = _parse(xml[name]) if name in xml else (None, None)
+        mask = mask_table.mask(masks[name]) if name in masks else None
+        samples.append(
+            Sample(
+                name, photos.get(name), mask, split=splits.get(name, folder_split(name)), size=size
+            )
+        )
+        objects.append(found)
+    known = tuple(n for n in table.classes if n != "background") if table and xml else ()
+    labelled, classes = with_objects(samples, objects, known)
+    bare = 0 if only_masks else len(photos.keys() - xml.keys())
+    notes = [f"{path}: {bare} images have no XML file, and are left out"] * bool(bare)
+    return Dataset(
+        path, "voc", labelled, mask_table.classes if masks else (), classes, notes=tuple(notes)
+    )
+
+
+def _splits(folder: Path | None) -> dict[str, str | None]:
+    lists = {split_named(name): file for name, file in files(folder, (".txt",), 0).items()}
+    return {
+        name: split
+        for split in ("test", "val", "train")  # an image that is listed twice was trained on
+        if split in lists
+        for name in listed_names(lists[split])
+    }
+
+
+def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object]]:
+    content = read_bytes(path)
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise SimgapError(f"{path}: declares XML entities, which VOC never needs; remove them")
+    try:
+        root = ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise SimgapError(f"{path}: malformed XML ({error}); mend it") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2].casefold()
+    sides = [root.findtext(f"size/{side}", "").strip() or 0 for side in ("width", "height")]
+    width, height = map(int, numbers(sides, path))
+    return (width, height) if width and height else None, [
+        _object(e, path) for e in root.findall("object")
+    ]
+
+
+def _object(element: Element, path: Path) -> Object:
+    if not (name := element.findtext("name", "").strip()):
+        raise SimgapError(f"{path}: an object has no name; give it one")
+    box = corners([element.findtext(f"bndbox/{corner}") for corner in _CORNERS], path)
+    return Object(name, box, element.findtext("difficult", "").strip().casefold() in ("1", "true"))
+
+
+def _write(dataset: Dataset, out: Path) -> list[str]:
+    names = dict(zip(dataset.samples, export_names(dataset), strict=True))
+    for sample, name in names.items():
+        photo = copy_photo(sample, out / "JPEGImages", name)
+        if sample.boxes is not None:
+            (out / "Annotations").mkdir(exist_ok=True)
+            _document(sample, photo.name, dataset.box_classes).write(
+                out / "Annotations" / f"{name}.xml", "utf-8"
+            )
+        if sample.mask:
+            write_png(out / "SegmentationClass" / f"{name}.png", read_truth(sample))
+    for split, part in by_split(dataset).items():
+        for task, label in (("Main", "boxes"), ("Segmentation", "mask")):
+            members = [names[s] for s in part.samples if getattr(s, label) is not None]
+            if split and members:
+                (folder := out / "ImageSets" / task).mkdir(parents=True, exist_ok=True)
+                (folder / f"{split}.txt").write_text(
+                    "".join(f"{name}\n" for name in members), "utf-8"
+                )
+    write_json(out / "classes.json", dataset.mask_classes or dataset.box_classes)
+    return []
+
+
+def _document(sample: Sample, file_name: str, classes: Classes) -> ElementTree.ElementTree:
+    def add(parent: Element, **values: object) -> None:
+        for tag, value in values.items():
+            SubElement(parent, tag).text = str(value)
+
+    root, (width, height) = Element("annotation"), sized(sample)
+    add(root, filename=file_name)
+    add(SubElement(root, "size"), width=width, height=height, depth=3)
+    boxes = per_class(sample, len(classes))
+    for box, label, ignore in zip(boxes.xyxy.tolist(), boxes.labels, boxes.ignore, strict=True):
+        item = SubElement(root, "object")
+        add(item, name=classes[label], difficult=int(ignore))
+        add(
+            SubElement(item, "bndbox"),
+            **{c: f"{v:.10g}" for c, v in zip(_CORNERS, box, strict=True)},
+        )
+    ElementTree.indent(root)
+    return ElementTree.ElementTree(root)
+
+
+FORMAT = Format("Annotations/*.xml, JPEGImages/, SegmentationClass/", _recognises, _read, _write)

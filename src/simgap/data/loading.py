@@ -1,0 +1,70 @@
+"""From what a user types, `[FORMAT:]PATH[@SPLIT]`, to a dataset."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from simgap.core.errors import SimgapError
+from simgap.core.labels import Task
+from simgap.data.clips import with_clips
+from simgap.data.dataset import Dataset
+from simgap.data.download import DOWNLOADS, fetch
+from simgap.data.folders import natural_order
+from simgap.data.formats.catalogue import FORMATS, recognise
+from simgap.data.formats.layout import Hints
+from simgap.data.tables import TableLike, load_table
+
+DataLike = str | os.PathLike[str] | Dataset
+
+
+def open_dataset(
+    data: DataLike, task: Task | None = None, names: TableLike = None, clips: str = "auto"
+) -> tuple[Dataset, str | None]:
+    """The whole dataset, and the split that `data` asks for, if any."""
+    if isinstance(data, Dataset):
+        return with_clips(data, clips), None if data.split == "all" else data.split
+    format_name, place, split = _parts(os.fspath(data))
+    path = Path(place).expanduser()
+    if place in DOWNLOADS and not path.exists():
+        path = fetch(DOWNLOADS[place])
+    if not place or not path.exists():
+        raise SimgapError(f"{path}: no such file or folder; check the path")
+    if not format_name:
+        format_name, path = recognise(path)
+    dataset = FORMATS[format_name].read(path, Hints(load_table(names), task))
+    if not dataset.samples:
+        raise SimgapError(f"{path}: read as '{format_name}', it holds no images; check its layout")
+    in_order = tuple(sorted(dataset.samples, key=lambda sample: natural_order(sample.name)))
+    return with_clips(replace(dataset, samples=in_order), clips), split
+
+
+def _parts(text: str) -> tuple[str | None, str, str | None]:
+    """A path that exists is taken as it is, whatever characters it has."""
+    format_name = split = None
+    head, colon, rest = text.partition(":")
+    if colon and head.casefold() in FORMATS and not os.path.lexists(text):
+        format_name, text = head.casefold(), rest
+    place, at, last = text.rpartition("@")
+    if at and not os.path.lexists(text) and not {"/", "\\"} & set(last):
+        text, split = place, last
+    return format_name, text, split
+
+
+def load_dataset(data: DataLike, names: TableLike = None, clips: str = "auto") -> Dataset:
+    """A dataset, or one split of it with `PATH@SPLIT`."""
+    dataset, split = open_dataset(data, names=names, clips=clips)
+    return dataset.pick(split or "all")
+
+
+def anchored(text: str, folder: Path) -> str:
+    """`text` with its path made absolute, if it names something in `folder`."""
+    if (folder / text).exists():
+        return str((folder / text).resolve())
+    format_name, place, split = _parts(text)
+    if not place or not (folder / place).exists():
+        return text
+    return (
+        f"{format_name}:" * bool(format_name)
+        + str((folder / place).resolve())
+        + f"@{split}" * bool(split)
+    )

@@ -1,0 +1,54 @@
+"""Class tables kept as lines of text or as a spreadsheet's CSV."""
+
+import csv
+import re
+from pathlib import Path
+
+from simgap.core.errors import SimgapError
+
+_HEADINGS = {
+    "id",
+    "index",
+    "value",
+    "name",
+    "class",
+    "label",
+    "r",
+    "g",
+    "b",
+    "red",
+    "green",
+    "blue",
+}
+
+
+def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]]:
+    """Each line is a name, with a value, a colour, both or neither, in any order."""
+    numbered = [(n, line.strip()) for n, line in enumerate(text.splitlines(), start=1)]
+    lines = [(n, line) for n, line in numbered if line.strip(",;\t ") and not line.startswith("#")]
+    is_csv = path.suffix.casefold() == ".csv"
+    cells = [_cells(line, is_csv) for _, line in lines]
+    if cells and len(cells[0]) >= 2 - is_csv and {c.casefold() for c in cells[0]} <= _HEADINGS:
+        lines, cells = lines[1:], cells[1:]
+    counts = [sum(map(str.isdecimal, row)) for row in cells]
+    names = [" ".join(cell for cell in row if not cell.isdecimal()) for row in cells]
+    if not is_csv and (0 in counts or not all(names) or len(set(names)) == 1 < len(names)):
+        return [(i, line, None) for i, (_, line) in enumerate(lines)]  # bare names, digits and all
+    rows = []
+    for (number, _), row, name, count in zip(lines, cells, names, counts, strict=True):
+        if count != counts[0] or count not in (0, 1, 3, 4) or not name:
+            raise SimgapError(
+                f"{path}, line {number}: not like the other classes; give each a name and "
+                "either a value, or red, green and blue, or both"
+            )
+        numbers = [int(cell) for cell in row if cell.isdecimal()]
+        colour = numbers[-3] << 16 | numbers[-2] << 8 | numbers[-1] if count >= 3 else None
+        rows.append((numbers[0] if count in (1, 4) else len(rows), name, colour))
+    return rows
+
+
+def _cells(line: str, is_csv: bool) -> list[str]:
+    if not is_csv:
+        return [cell for cell in re.split(r"[\s,;:]+", line) if cell]
+    separator = max(",;\t", key=line.count)
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator)) if cell.strip()]
