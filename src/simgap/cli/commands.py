@@ -1,0 +1,265 @@
+"""The commands."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from simgap.cli import options as o
+from simgap.cli import output
+from simgap.cli.options import given
+
+app = typer.Typer(
+    help="Measure how much worse a model trained on simulated images does on real ones.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+api: Any = import_module("simgap")  # its names load on first use
+
+
+def _assignments(texts: list[str] | None) -> dict[str, Any]:
+    from simgap.core.settings import parse_assignments
+
+    return parse_assignments(texts or ())
+
+
+def _free_folder(name: str) -> Path:
+    from simgap.study.paths import free_folder
+
+    return free_folder(name)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(import_module("importlib.metadata").version("simgap"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    study: Annotated[str, Argument(help="A study file, or a built-in such as quickstart.")],
+    real: Annotated[
+        str | None, Option(help="Labelled real photos, or 'camvid' to download it.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="The study's folder. [default: runs/NAME]")] = None,
+    set_: o.Set = None,
+    cache: Annotated[Path | None, Option(help="Where finished steps are kept.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the steps, and run none.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Run a study: render, train, score and report."""
+    results = api.run(study, real, out, set=_assignments(set_), cache=cache, dry_run=dry_run)
+    output.show(results, as_json, output.study)
+
+
+@app.command()
+def render(
+    world: Annotated[str, Argument(help="A world file, or a built-in such as street.")],
+    n: Annotated[int, Option("-n", help="How many frames.")],
+    out: o.Out,
+    engine: Annotated[
+        str | None, Option(help="lambert, raytrace or pathtrace. [default: pathtrace]")
+    ] = None,
+    spp: Annotated[
+        int | None, Option(help="Samples a pixel. [default: 16 for pathtrace, else 4]")
+    ] = None,
+    bounces: Annotated[int | None, Option(help="Surfaces after the first. [default: 3]")] = None,
+    size: Annotated[str | None, Option(metavar="WxH", help="[default: 480x360]")] = None,
+    seed: o.Seed = None,
+    depth: Annotated[bool, Option("--depth", help="Also write depth.")] = False,
+    normals: Annotated[bool, Option("--normals", help="Also write normals.")] = False,
+    workers: Annotated[int, Option(help="Processes; one already uses every core.")] = 1,
+    set_: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Render a labelled dataset from a world."""
+    tracing = given(engine=engine, spp=spp, bounces=bounces, size=size, seed=seed)
+    made = api.render(
+        world,
+        n,
+        out,
+        depth=depth,
+        normals=normals,
+        workers=workers,
+        set=_assignments(set_),
+        **tracing,
+    )
+    output.show(made, as_json, output.written)
+
+
+@app.command()
+def train(
+    data: Annotated[list[str], Argument(help=o.DATA_HELP)],
+    out: o.Out,
+    task: Annotated[str | None, Option(help="[default: segment]")] = None,
+    model: Annotated[str | None, Option(help="See 'simgap list models'.")] = None,
+    val: Annotated[str | None, Option(help="A dataset that chooses the checkpoint.")] = None,
+    init: Annotated[Path | None, Option(help="A model to go on from.")] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    seed: o.Seed = None,
+    set_: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train a model on one dataset or several."""
+    from simgap.train.settings import TrainSettings
+
+    training = {**_assignments(set_), **given(model=model, seed=seed)}
+    TrainSettings.parse(training, "train")
+    made = api.train(
+        data, out, task=task, val=val, init=init, classes=classes, names=names, **training
+    )
+    output.show(made, as_json, output.written)
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, Argument(help="A model folder from 'simgap train'.")],
+    images: Annotated[str, Argument(help="A photo, a folder of photos, or a dataset.")],
+    out: o.Out,
+    as_json: o.Json = False,
+) -> None:
+    """Write a model's predictions."""
+    output.show(api.predict(model, images, out), as_json, output.written)
+
+
+@app.command("eval")
+def evaluate(
+    data: o.Data,
+    pred: Annotated[
+        Path | None, Option(help="COCO results, or a folder of YOLO text or masks.")
+    ] = None,
+    model: o.Model = None,
+    against: Annotated[
+        Path | None, Option(help="Other predictions or a model, to compare with.")
+    ] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    pred_names: o.PredNames = None,
+    clips: o.Clips = "auto",
+    draws: o.Draws = None,
+    confidence: o.Confidence = None,
+    max_detections: o.MaxDetections = None,
+    allow_seen: o.AllowSeen = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score predictions or a model, with an interval."""
+    reading = given(classes=classes, names=names, pred_names=pred_names, clips=clips)
+    scoring = given(
+        draws=draws, confidence=confidence, max_detections=max_detections, allow_seen=allow_seen
+    )
+    output.show(
+        api.eval(data, pred, model, against=against, **reading, **scoring), as_json, output.score
+    )
+
+
+@app.command()
+def gap(
+    sim: Annotated[str, Option(help="The simulated dataset.")],
+    real: Annotated[str, Option(help="The real dataset.")],
+    model: o.Model = None,
+    sim_pred: Annotated[Path | None, Option(help="Predictions on the simulated dataset.")] = None,
+    real_pred: Annotated[Path | None, Option(help="Predictions on the real dataset.")] = None,
+    out: Annotated[Path | None, Option(help="The report's folder. [default: runs/gap]")] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    real_names: Annotated[
+        str | None, Option(help="As --names, for the real dataset alone.")
+    ] = None,
+    pred_names: o.PredNames = None,
+    clips: o.Clips = "auto",
+    draws: o.Draws = None,
+    confidence: o.Confidence = None,
+    max_detections: o.MaxDetections = None,
+    allow_seen: o.AllowSeen = False,
+    as_json: o.Json = False,
+) -> None:
+    """Score one model on simulated and on real data, and report the gap."""
+    reading = given(
+        classes=classes, names=names, real_names=real_names, pred_names=pred_names, clips=clips
+    )
+    scoring = given(
+        draws=draws, confidence=confidence, max_detections=max_detections, allow_seen=allow_seen
+    )
+    result = api.gap(
+        sim, real, model, sim_pred, real_pred, out or _free_folder("gap"), **reading, **scoring
+    )
+    output.show(result, as_json, output.gap)
+
+
+@app.command()
+def check(
+    data: o.Data,
+    out: Annotated[
+        Path | None,
+        Option(help="The contact sheet's folder. [default: runs/check; none with --json]"),
+    ] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    clips: o.Clips = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Say what was read from a dataset, and what looks wrong."""
+    folder = out or (None if as_json else _free_folder("check"))
+    output.show(
+        api.check(data, folder, classes=classes, names=names, clips=clips), as_json, output.check
+    )
+
+
+@app.command()
+def convert(
+    data: o.Data,
+    to: Annotated[str, Option(help="coco, yolo, voc or cityscapes.")],
+    out: o.Out,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    clips: o.Clips = "auto",
+    as_json: o.Json = False,
+) -> None:
+    """Write a dataset in another format."""
+    output.show(
+        api.convert(data, to, out, classes=classes, names=names, clips=clips),
+        as_json,
+        output.written,
+    )
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, Argument(help="A folder with results.json.")], as_json: o.Json = False
+) -> None:
+    """Write a report again from its saved results."""
+    output.show(
+        {"report": str(api.report(folder))}, as_json, lambda made: output.line(made["report"])
+    )
+
+
+@app.command("list")
+def list_names(
+    kind: Annotated[str, Argument(help="models, worlds, studies or formats.")],
+    as_json: o.Json = False,
+) -> None:
+    """List what is built in."""
+    output.show(api.list(kind), as_json, output.records)
+
+
+@app.command()
+def doctor(as_json: o.Json = False) -> None:
+    """Check the set-up, and say how to mend what is broken."""
+    checks = api.doctor()
+    output.show(checks, as_json, output.diagnosis)
+    if not all(check["ok"] for check in checks):
+        raise typer.Exit(2)

@@ -1,0 +1,129 @@
+"""Results as text for a terminal, or as JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from simgap.core.results import Check, Gap, Results, Score, Written
+
+
+def show(result: Any, as_json: bool, as_text: Callable[[Any], None]) -> None:
+    if as_json:
+        print(
+            json.dumps(result.model_dump(mode="json") if hasattr(result, "model_dump") else result)
+        )
+    else:
+        as_text(result)
+
+
+def printable(text: str) -> str:
+    """A name from a file must not move the cursor or break the line."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def line(*texts: str) -> None:
+    for text in texts:
+        print(printable(text))
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(headings), *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    line("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells), "")
+
+
+def written(made: Written) -> None:
+    line(*made.notes, f"Wrote {made.out}")
+
+
+def records(rows: list[dict[str, Any]]) -> None:
+    table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def diagnosis(checks: list[dict[str, Any]]) -> None:
+    line(
+        *(
+            f"{'ok    ' if check['ok'] else 'BROKEN'} {check['name']}: {check['detail']}"
+            for check in checks
+        )
+    )
+
+
+def _figures(scores: dict[str, Score]) -> None:
+    from simgap.report.wording import further_figures, with_interval
+
+    first = next(iter(scores.values()))
+    rows = [[first.metric, *(with_interval(s.score, s.interval) for s in scores.values())]]
+    for name in {name: None for s in scores.values() for name in s.per_class}:
+        cells = (
+            with_interval(s.per_class.get(name), s.per_class_intervals.get(name))
+            for s in scores.values()
+        )
+        rows.append([f"  {name}", *cells])
+    further = [further_figures(s) for s in scores.values()]
+    table(
+        ["", *scores],
+        rows + [[name, *(figures[name] for figures in further)] for name in further[0]],
+    )
+
+
+def score(result: Score) -> None:
+    from simgap.report.wording import comparison, remarks
+
+    _figures({"score (95% interval)": result})
+    line(*remarks(result), *([comparison(result.against)] if result.against else []))
+
+
+def gap(result: Gap) -> None:
+    from simgap.report.wording import gap_sentence, remarks, target_name
+
+    _figures({"sim": result.sim, target_name(result): result.real})
+    line(*remarks(result.sim), "", *remarks(result.real), "")
+    line(
+        gap_sentence("The model", result),
+        *(finding.text for finding in result.findings),
+        f"Report: {result.report}",
+    )
+
+
+def study(results: Results) -> None:
+    from simgap.report import wording
+
+    if not results.runs:
+        line(*results.notes)
+        return
+    table(*wording.table(results))
+    line(wording.finding(results), *map(wording.comparison, results.comparisons), "")
+    line(*wording.remarks(results.headline().real), *results.notes)
+    line(f"Report: {Path(results.folder or '') / 'report.html'}")
+
+
+def check(result: Check) -> None:
+    def counted(counts: dict[str, int]) -> str:
+        return ", ".join(f"{name} {count}" for name, count in counts.items())
+
+    line(
+        f"Read as {result.format}: {result.images} images"
+        + (f" in {result.clips} clips" if result.clips else "")
+    )
+    for title, counts in (
+        ("Splits", result.splits),
+        ("Image sizes", result.image_sizes),
+        ("Boxes", result.box_sizes),
+    ):
+        line(*[f"{title}: {counted(counts)}"] * bool(counts))
+    line(*[f"Ignore regions: {result.ignore_regions}"] * bool(result.ignore_regions))
+    for unit, counts in (("objects", result.objects), ("pixels", result.pixels)):
+        if total := sum(counts.values()):
+            table(
+                ["class", unit, "share"],
+                [(name, f"{n:,}", f"{n / total:.1%}") for name, n in counts.items()],
+            )
+    line(*[f"Left out by the class mapping: {', '.join(result.left_out)}"] * bool(result.left_out))
+    line(*([f"warning: {warning}" for warning in result.warnings] or ["No problems found."]))
+    line(*[f"Contact sheet: {result.contact_sheet}"] * bool(result.contact_sheet))

@@ -1,0 +1,63 @@
+"""The default segmenter: a light convolutional decoder on frozen DINOv2 features."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from simgap.core.labels import IGNORE
+from simgap.models.device import autocast
+from simgap.models.dinov2 import CHANNELS
+
+UPSCALE = 4  # class scores for each side of a patch
+WIDTH = 128
+_PIXELS_AT_ONCE = 1 << 26  # bounds the memory of full-size class scores
+
+
+class Decoder(nn.Module):
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(CHANNELS, WIDTH, 1))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=1)) for _ in range(2)
+        )
+        self.classify = nn.Sequential(
+            nn.GELU(), nn.Conv2d(WIDTH, classes * UPSCALE**2, 1), nn.PixelShuffle(UPSCALE)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        """From features (B, rows, columns, C) to class scores (B, K, 4 rows, 4 columns)."""
+        with autocast():
+            x = self.project(features.permute(0, 3, 1, 2))
+            for block in self.blocks:
+                x = x + block(x)
+            return self.classify(x).float().contiguous()
+
+    def loss(self, features: Tensor, targets: Tensor) -> Tensor:
+        return segmentation_loss(self(features), targets)
+
+    @torch.no_grad()
+    def segment(self, features: Tensor, height: int, width: int) -> Tensor:
+        """Class indices (height, width) for one image's features."""
+        scores = self(features[None])
+        best = scores.new_full((height, width), -torch.inf)
+        classes = torch.zeros_like(best, dtype=torch.uint8)
+        at_once = max(1, _PIXELS_AT_ONCE // (height * width))
+        for first in range(0, scores.shape[1], at_once):
+            part = scores[:, first : first + at_once].contiguous(memory_format=torch.channels_last)
+            score, index = F.interpolate(part, (height, width), mode="bilinear")[0].max(dim=0)
+            classes = torch.where(score > best, (index + first).to(torch.uint8), classes)
+            best = torch.maximum(best, score)
+        return classes
+
+
+def segmentation_loss(scores: Tensor, targets: Tensor) -> Tensor:
+    """Cross-entropy plus one less the soft mean IoU, which gives small classes their say.
+    It is zero where every pixel is ignored."""
+    counted = targets != IGNORE
+    log_p = scores.log_softmax(dim=1)
+    cross_entropy = F.nll_loss(log_p, targets, ignore_index=IGNORE, reduction="sum")
+    classes = torch.arange(scores.shape[1], device=scores.device)[:, None, None]
+    p, truth = log_p.exp() * counted[:, None], targets[:, None] == classes
+    both = (p * truth).sum((0, 2, 3))
+    either = p.sum((0, 2, 3)) + truth.sum((0, 2, 3)) - both
+    return cross_entropy / counted.sum().clamp(min=1) + (1 - (both + 1) / (either + 1)).mean()

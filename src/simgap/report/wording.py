@@ -1,0 +1,102 @@
+"""Results in words, for the terminal and the report alike."""
+
+from simgap.core.results import Difference, Gap, Interval, Results, Score
+
+
+def with_interval(value: float | None, limits: Interval | None, digits: int = 1) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.{digits}f}" + (
+        f" ({limits[0]:.{digits}f} to {limits[1]:.{digits}f})" if limits else ""
+    )
+
+
+def target_name(run: Gap) -> str:
+    """A stand-in is never called real."""
+    return "simulated stand-in" if run.stand_in else "real"
+
+
+def finding(results: Results) -> str:
+    run = results.headline()
+    subject = (
+        "The model" if run.name == "model" else f"Trained only on renders, the {run.name} model"
+    )
+    return gap_sentence(subject, run)
+
+
+def gap_sentence(subject: str, run: Gap) -> str:
+    target = "a simulated stand-in for photos" if run.stand_in else "real photos"
+    lower, upper = run.gap_interval or (0, 0)
+    doubt = "" if lower > 0 or upper < 0 else ", which cannot be told from zero"
+    return (
+        f"{subject} scores {run.sim.score:.1f} {run.sim.metric} on simulated test images and "
+        f"{run.real.score:.1f} on {target}: a gap of {run.gap_abs:.1f} points"
+        + (f" ({lower:.1f} to {upper:.1f})" if run.gap_interval else "")
+        + f"{doubt}."
+    )
+
+
+def comparison(difference: Difference) -> str:
+    margin = with_interval(difference.difference, difference.interval)
+    if difference.verdict == "cannot tell":
+        return f"Cannot tell {difference.first} from {difference.second}: they differ by {margin}."
+    return f"{difference.first} is {difference.verdict} than {difference.second}: they differ by {margin}."
+
+
+def table(results: Results) -> tuple[list[str], list[list[str]]]:
+    """Headings and rows. Runs rank by their real score: a small gap can just mean a poor sim one."""
+    first = results.runs[0]
+    has_oracle = any(run.gap_oracle is not None for run in results.runs)
+    metric = first.real.metric
+    headings = ["run", f"{target_name(first)} {metric}", f"sim {metric}", "gap", "gap %"]
+    rows = [
+        [
+            run.name,
+            with_interval(run.real.score, run.real.interval),
+            with_interval(run.sim.score, run.sim.interval),
+            with_interval(run.gap_abs, run.gap_interval),
+            with_interval(run.gap_rel, None),
+            *[
+                with_interval(
+                    run.gap_oracle, run.gap_oracle_interval if run.name != "real" else None
+                )
+            ]
+            * has_oracle,
+        ]
+        for run in sorted(results.runs, key=lambda run: -run.real.score)
+    ]
+    return headings + ["behind real"] * has_oracle, rows
+
+
+def further_figures(score: Score) -> dict[str, str]:
+    """The figures beside the main one, such as AP50."""
+    extra = {n: v for n, v in (score.model_extra or {}).items() if not isinstance(v, dict)}
+    confidence = extra.pop("confidence", None)
+    extra.pop("max_detections", None)
+    figures = {}
+    for name, value in extra.items():
+        label = name.replace("_", " ")
+        at_confidence = confidence is not None and not name.startswith("A")
+        digits = 2 if name.endswith("per_image") else 1
+        figures[f"{label} at confidence {confidence:g}" if at_confidence else label] = (
+            with_interval(value, score.intervals.get(name), digits)
+        )
+    return figures
+
+
+def remarks(score: Score) -> list[str]:
+    """How a score was made, and what it leaves out."""
+    lines = [f"Scored on {score.data}@{score.split}, {score.images} images."]
+    if score.interval:
+        lines.append(f"The 95% interval resamples {score.resampling}.")
+    if score.per_clip:
+        lines.append(
+            "By clip: "
+            + ", ".join(f"{clip} {value:.1f}" for clip, value in score.per_clip.items())
+            + "."
+        )
+    if score.absent:
+        lines.append(f"Not in the mean, for want of anything to score: {', '.join(score.absent)}.")
+    if score.left_out:
+        lines.append(f"Left out by the class mapping: {', '.join(score.left_out)}.")
+    return lines + [f"Note: {note}." for note in score.notes]

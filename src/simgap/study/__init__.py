@@ -1,0 +1,1 @@
+"""The only place where stages meet: commands, studies, steps and their cache."""

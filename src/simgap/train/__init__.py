@@ -1,0 +1,1 @@
+"""Training and prediction: one loop, batches, checkpoints and model folders."""
