@@ -4,7 +4,6 @@ Each command of the CLI is the function of the same name here. Names load on fir
 importing simgap costs nothing.
 """
 
-import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -33,20 +32,31 @@ _HOMES = {
 __all__ = [name for name in _HOMES if name not in ("eval", "list")]  # these would hide built-ins
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'simgap' has no attribute '{name}'")
-        module, _, attribute = _HOMES[name].partition(":")
-        return getattr(import_module(f"simgap.{module}"), attribute or name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the packages `render`, `train` and `report` must not hide those functions.
-        if not (name in _HOMES and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> Any:
-        return [*_HOMES]
+def _load(name: str) -> Any:
+    module, _, attribute = _HOMES[name].partition(":")
+    return getattr(import_module(f"simgap.{module}"), attribute or name)
 
 
-sys.modules[__name__].__class__ = _Package
+class _CallablePackage(ModuleType):
+    """`render`, `train` and `report` name both a package and a function, and must work as both."""
+
+    @property
+    def __wrapped__(self) -> Any:
+        return _load(self.__name__.removeprefix("simgap."))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+
+for _name in ("render", "train", "report"):
+    import_module(f"simgap.{_name}").__class__ = _CallablePackage
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simgap' has no attribute '{name}'")
+    return _load(name)
+
+
+def __dir__() -> Any:
+    return [*_HOMES]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from simgap.core.errors import SimgapError, first_line
 
@@ -20,7 +20,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Open lazily; a fault met while decoding inside the block is reported too."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
@@ -49,7 +49,8 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def read_image(path: Path, longest_side: int | None = None) -> np.ndarray:
     """RGB (H, W, 3) in 8 bits, turned as EXIF asks, and shrunk to `longest_side` if given."""
-    with open_image(path) as image:
+    with open_image(path) as file:
+        image: Image.Image = file
         if longest_side:
             image.draft("RGB", (longest_side, longest_side))
         ImageOps.exif_transpose(image, in_place=True)

@@ -1,7 +1,7 @@
 """What a dataset is made of: classes, masks, boxes and samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -61,11 +61,8 @@ class Boxes:
         return len(self.labels)
 
     def __getitem__(self, which: Any) -> "Boxes":
-        columns = (getattr(self, column.name) for column in _BOX_COLUMNS)
-        return Boxes(*(column if column is None else column[which] for column in columns))
-
-
-_BOX_COLUMNS = fields(Boxes)
+        columns: list[Any] = [c if c is None else c[which] for c in vars(self).values()]
+        return Boxes(*columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,7 +40,7 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     """`base` with `changes` laid over it, section by section. A distribution is replaced whole."""
     merged = dict(base)
     for key, value in changes.items():
-        old = merged.get(key)
+        old: Any = merged.get(key)
         merged[key] = overlay(old, value) if _is_section(old) and _is_section(value) else value
     return merged
 

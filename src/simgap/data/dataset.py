@@ -62,7 +62,8 @@ class Dataset:
         with_labels = {s.split for s in self.samples if getattr(s, label) is not None}
         if not with_labels:
             raise SimgapError(
-                f"{self}: read as '{self.format}', it has no {'masks' if label == 'mask' else label}; "
+                f"{self}: read as '{self.format}', it has no "
+                f"{'masks' if label == 'mask' else label}; "
                 "give a labelled dataset or split ('simgap list formats' shows the layouts)"
             )
         samples = tuple(s for s in self.samples if s.split in with_labels)

@@ -134,7 +134,7 @@ def load_class_map(classes: ClassesLike) -> ClassMap | None:
 
 
 def _parse(written: Any, source: object) -> ClassMap:
-    """`class: [source, ...]` or `source: class`; `source: ignore` and `source: null` are special."""
+    """`class: [source, ...]`, `source: class`, `source: ignore` or `source: null`."""
     if not isinstance(written, dict) or any(isinstance(v, dict) for v in written.values()):
         raise SimgapError(f"{source}: not a class mapping; write lines like 'vehicle: [car, van]'")
     fates: dict[str, str | None] = {}

@@ -14,7 +14,14 @@ from simgap.data.formats import coco, coco_json, mask_folders, yolo
 from simgap.data.formats.export import sized
 from simgap.data.formats.layout import Hints
 from simgap.data.masks import read_mask, stored_values
-from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, listed, own_table
+from simgap.data.tables import (
+    CITYSCAPES_IDS,
+    CITYSCAPES_TRAIN_IDS,
+    ClassTable,
+    Row,
+    listed,
+    own_table,
+)
 
 _PROBED_MASKS = 16
 
@@ -75,7 +82,8 @@ def _pair(found: Dataset, truth: Dataset) -> list[tuple[Sample, Sample]]:
             options = exact or [s for s in options if s.split == truth.split] or options
         if len(options) > 1 or (options and options[0].name in pairs):
             raise SimgapError(
-                f"{found.path}: '{own.name}' fits several images or is there twice; keep the dataset's subfolders"
+                f"{found.path}: '{own.name}' fits several images or is there twice; "
+                "keep the dataset's subfolders"
             )
         if options:
             pairs[options[0].name] = own, options[0]
@@ -110,7 +118,8 @@ def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
             boxes = yolo.scaled(boxes, (1 / width, 1 / height))
         elif own.size and true.size:
             raise SimgapError(
-                f"{found.path}: takes '{own.name}' to be {own.size[0]}x{own.size[1]}, but its labels "
+                f"{found.path}: takes '{own.name}' to be {own.size[0]}x{own.size[1]}, "
+                "but its labels "
                 f"say {true.size[0]}x{true.size[1]}; predict at the original size"
             )
     return replace(own, name=true.name, boxes=boxes)
@@ -195,7 +204,8 @@ def _refuse_other_column_order(folder: Path, per_image: list[Boxes]) -> None:
 
     if spills(columns[:, :4]) > 0.2 + 2 * spills(columns[:, 1:]):
         raise SimgapError(
-            f"{folder}: the confidence seems to come second; write class, x, y, width, height, confidence"
+            f"{folder}: the confidence seems to come second; write class, x, y, "
+            "width, height, confidence"
         )
 
 
@@ -216,7 +226,7 @@ def _only_table_that_fits(
     """Masks may count classes as the truth's files do, or as a trainer renumbered them."""
     stored = next(sample.mask for sample in truth.samples if sample.mask)
     name = dict(enumerate(truth.mask_classes)) | {IGNORE: "void"}
-    rows = [(value, name[i], None) for value, i in stored.indices.items()]
+    rows: list[Row] = [(value, name[i], None) for value, i in stored.indices.items()]
     rows += [(None, name[i], colour) for colour, i in (stored.colours or {}).items()]
     options = {
         "the dataset's own": ClassTable(tuple(rows)),

@@ -34,7 +34,7 @@ def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]
     names = [" ".join(cell for cell in row if not cell.isdecimal()) for row in cells]
     if not is_csv and (0 in counts or not all(names) or len(set(names)) == 1 < len(names)):
         return [(i, line, None) for i, (_, line) in enumerate(lines)]  # bare names, digits and all
-    rows = []
+    rows: list[tuple[int | None, str, int | None]] = []
     for (number, _), row, name, count in zip(lines, cells, names, counts, strict=True):
         if count != counts[0] or count not in (0, 1, 3, 4) or not name:
             raise SimgapError(

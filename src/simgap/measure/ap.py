@@ -104,10 +104,14 @@ class BoxTally:
 
     def notes(self) -> list[str]:
         limit = (
-            f"in {self.limited} images a class has over {self.max_detections} objects or detections, "
+            f"in {self.limited} images a class has over {self.max_detections} objects "
+            "or detections, "
             "and only that many detections count; raise --max-detections"
         )
-        unsized = "the photos are absent, so boxes have no size in pixels and there are no figures by size"
+        unsized = (
+            "the photos are absent, so boxes have no size in pixels and there are no "
+            "figures by size"
+        )
         return [limit] * bool(self.limited) + [unsized] * (not self.sized)
 
 
@@ -125,7 +129,7 @@ def tally_boxes(
     order = np.arange(count) if tie_order is None else np.asarray(tie_order)
     true, true_images = _truth_table(truths, classes)
     true_groups = true.labels * count + true_images
-    found, images = _joined([predictions[i] for i in order], order)
+    found, images = _joined([predictions[i] for i in order.tolist()], order)
     assert found.scores is not None
     by_score = np.argsort(-found.scores, kind="stable")
     ranked = by_score[

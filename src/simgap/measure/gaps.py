@@ -58,7 +58,8 @@ def _class_findings(sim: Estimate, real: Estimate) -> list[Finding]:
         Finding(
             cause="class",
             text=f"{name} falls from {sim.score.per_class[name]:.1f} to "
-            f"{real.score.per_class[name]:.1f}, a loss of {loss:.1f} points ({low:.1f} to {high:.1f}).",
+            f"{real.score.per_class[name]:.1f}, a loss of {loss:.1f} points "
+            f"({low:.1f} to {high:.1f}).",
         )
         for loss, name, (low, high) in sorted(losses, reverse=True)[:MAX_FINDINGS]
     ]

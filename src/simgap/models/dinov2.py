@@ -73,7 +73,7 @@ class Dinov2:
     @torch.no_grad()
     def embed(self, image: np.ndarray, max_patches: int) -> Tensor:
         """Features (rows, columns, CHANNELS) of an RGB image."""
-        rows, columns = patch_grid(*image.shape[:2], max_patches)
+        rows, columns = patch_grid(image.shape[0], image.shape[1], max_patches)
         pixels = torch.from_numpy(_resized(image, rows * PATCH, columns * PATCH)).to(device()) / 255
         pixels = (pixels - pixels.new_tensor(_MEAN)) / pixels.new_tensor(_DEVIATION)
         batch = pixels.permute(2, 0, 1)[None].to(compute_dtype())
@@ -83,7 +83,7 @@ class Dinov2:
         return torch.cat(layers, dim=-1).view(rows, columns, -1)
 
 
-def _untrained() -> nn.Module:
+def _untrained() -> Any:
     import timm
 
     return timm.create_model(ARCHITECTURE, num_classes=0, dynamic_img_size=True)

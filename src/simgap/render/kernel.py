@@ -14,7 +14,7 @@ from simgap.render.tables import Tables
 Points = Callable[[Any], Any]  # a dimension to this sample's point in the unit square
 GROUND_ALBEDO = 0.15  # assumed by the engines that trace no bounce
 MIRROR_ALPHA = 0.2  # the ray tracer mirrors surfaces smoother than this
-ROULETTE_BELOW = 0.25  # paths dimmer than this survive in proportion
+FAINT = 0.15  # a ray that carries less than this share of the sky's light faces roulette
 
 
 def radiance(
@@ -37,16 +37,23 @@ def radiance(
     return dr.select(surface.found, seen, sky_radiance(tables, ray, ~surface.found, smooth=True))
 
 
-def _sunlight(
-    tables: Tables, surface: Surface, wo: Any, u: Any, active: Any, coherent: bool
-) -> Any:
-    """Light straight from a point on the sun's disc, unless something is in the way."""
+def _sunlight(tables: Tables, surface: Surface, wo: Any, u: Any) -> tuple[Any, Any]:
+    """A direction to the sun's disc, and the light that it gives if nothing is in the way."""
     c = tables.constants
     disc = mi.warp.square_to_uniform_disk(u) * c["sun_radius"]
     wi = dr.normalize(mi.Frame3f(c["sun_direction"]).to_world(mi.Vector3f(disc.x, disc.y, 1)))
-    light = reflected(surface, wo, wi) * c["sun_irradiance"]
-    active = active & (dr.dot(wi, surface.face_normal) > 0) & (dr.max(light) > 0)
-    return dr.select(unblocked(tables, surface.origin, wi, active, coherent), light, 0)
+    faces_it = surface.found & (dr.dot(wi, surface.face_normal) > 0)
+    return wi, dr.select(faces_it, reflected(surface, wo, wi) * c["sun_irradiance"], 0)
+
+
+def _shadowed(tables: Tables, surface: Surface, wi: Any, light: Any, coherent: bool) -> Any:
+    return dr.select(unblocked(tables, surface.origin, wi, dr.max(light) > 0, coherent), light, 0)
+
+
+def _roulette(weight: Any, threshold: Any, u: Any) -> Any:
+    """Drop a weight below `threshold` at random, and raise it to make up for that if it stays."""
+    survival = dr.minimum(dr.max(weight) / threshold, 1)
+    return dr.select(u < survival, weight / survival, 0)
 
 
 def _ambient(tables: Tables, surface: Surface) -> Any:
@@ -67,7 +74,7 @@ def _raytrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounces
         """Its own shade, and the weight of its mirror image."""
         diffuse, specular = lobes(at, wo)
         mirror = dr.select(at.alpha < MIRROR_ALPHA, specular, 0)
-        sun = _sunlight(tables, at, wo, mi.Point2f(0), at.found, coherent)
+        sun = _shadowed(tables, at, *_sunlight(tables, at, wo, mi.Point2f(0)), coherent)
         return sun + (diffuse + specular - mirror) * _ambient(tables, at), mirror
 
     def follow(L: Any, weight: Any, origin: Any, ray: Any, depth: Any) -> tuple[Any, ...]:
@@ -94,16 +101,15 @@ def _pathtrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounce
         L = L + beta * dr.select(
             at.found, at.glow * at.colour, sky_radiance(tables, ray, ~at.found)
         )
-        # Roulette comes after the sky test, which has by now been paid for.
-        survival = dr.minimum(dr.max(beta * (at.colour + at.facing)) / ROULETTE_BELOW * 4, 1)
-        chance = points(3 * depth)
-        alive = at.found & (depth <= bounces) & (chance.x < survival)
-        beta = dr.select(alive, beta / survival, 0)
-        L = L + beta * _sunlight(tables, at, -ray, points(3 * depth + 1), alive, coherent=False)
+        # Roulette comes once a ray's worth is known, so a glint on dark glass is never boosted.
+        beta, chance = dr.select(at.found & (depth <= bounces), beta, 0), points(3 * depth)
+        wi, light = _sunlight(tables, at, -ray, points(3 * depth + 1))
+        L = L + _shadowed(tables, at, wi, _roulette(beta * light, faint, chance.x), coherent=False)
         ray, weight = scatter(at, -ray, points(3 * depth + 2))
-        return L, beta * weight, at.origin, ray, depth + 1
+        return L, _roulette(beta * weight, FAINT, chance.y), at.origin, ray, depth + 1
 
-    L = _sunlight(tables, surface, wo, points(1), surface.found, coherent=True)
+    faint = dr.maximum(FAINT * dr.max(tables.constants["ambient"]), 1e-30)
+    L = _shadowed(tables, surface, *_sunlight(tables, surface, wo, points(1)), coherent=True)
     ray, weight = scatter(surface, wo, points(2))
     state = (L, dr.select(surface.found, weight, 0), surface.origin, ray, mi.UInt32(1))
     return dr.while_loop(state, lambda L, beta, *_: dr.max(beta) > 0, bounce)[0]

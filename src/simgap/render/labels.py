@@ -9,7 +9,7 @@ import numpy as np
 from simgap.core.camera import Camera
 from simgap.render.frame import Labels
 from simgap.render.hits import camera_direction, intersect
-from simgap.render.tables import Tables
+from simgap.render.tables import Tables, on_device
 from simgap.worlds.scene import Instance, Scene
 
 NEAR = 0.01  # metres; the part of an object that is nearer than this has no projection
@@ -109,11 +109,11 @@ def _count_hidden(
     """
     # Two idle lanes keep the arrays longer than one, which would compile as another kernel.
     counts = [*map(len, pixels), 2]
-    ray = _centre_rays(tables, camera, mi.UInt32(np.concatenate([*pixels, np.zeros(2, np.uint32)])))
-    wanted = mi.UInt32(np.repeat(np.array([*things, 0], np.uint32), counts))
+    ray = _centre_rays(tables, camera, on_device(np.concatenate([*pixels, np.zeros(2, np.uint32)])))
+    wanted = on_device(np.repeat(np.array([*things, 0], np.uint32), counts))
     depths = np.repeat(np.array([*spans, (1, 0)], np.float32).T, counts, axis=1)
     per_depth = 1 / dr.dot(ray, tables.constants["forward"])
-    start, stop = mi.Float(depths[0]) * per_depth * 0.999, mi.Float(depths[1]) * per_depth
+    start, stop = on_device(depths[0]) * per_depth * 0.999, on_device(depths[1]) * per_depth
 
     def step(t: Any, reached: Any, layers: Any) -> tuple[Any, Any, Any]:
         origin = tables.constants["eye"] + t * ray

@@ -20,7 +20,8 @@ from simgap.worlds.scene import World
 if TYPE_CHECKING:
     from simgap.render.tracer import Tracer
 
-In, Out = TypeVar("In"), TypeVar("Out")
+In = TypeVar("In")
+Out = TypeVar("Out")
 SHARD_FRAMES = 20
 
 
@@ -63,7 +64,7 @@ def write_frames(
 ) -> Iterator[Record]:
     with ThreadPoolExecutor(1) as writer:
         yield from _ahead(
-            writer, lambda item: write_frame(folder, *item, source, seed, extras), frames
+            writer, lambda item: write_frame(folder, item[0], item[1], source, seed, extras), frames
         )
 
 

@@ -13,8 +13,7 @@ from simgap.core.seeds import generator
 from simgap.core.settings import Settings, overlay
 
 MIDDLE_GREY = 0.2
-UNMETERED_GAIN = 1.2
-_LUMA = np.float32([0.2126, 0.7152, 0.0722])
+_LUMA = np.array([0.2126, 0.7152, 0.0722], np.float32)
 _LEVELS = 4096  # steps of the tone curve, spaced by the square root of the signal
 
 
@@ -60,7 +59,7 @@ def _expose(radiance: np.ndarray, drawn: Any) -> np.ndarray:
     # Metering on the square root keeps a bright sky from darkening the street.
     average = np.sqrt(radiance[::4, ::4].reshape(-1, 3) + 1e-6).mean(axis=0) ** 2
     level = float(average @ _LUMA)
-    gain = (MIDDLE_GREY / level) ** drawn.metering * UNMETERED_GAIN ** (1 - drawn.metering)
+    gain = (MIDDLE_GREY / level) ** drawn.metering
     stops = drawn.exposure + np.array([drawn.warmth, drawn.tint, -drawn.warmth])
     return cv2.transform(
         radiance, np.diag(gain * 2**stops * (level / average) ** drawn.white_balance)

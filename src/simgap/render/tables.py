@@ -18,7 +18,18 @@ TRIANGLE_WORDS = 16  # face normal 3, packed corner normals 3, corner UVs 6, slo
 INSTANCE_WORDS = 12  # normal matrix 9, first triangle, first material, position in the scene
 MATERIAL_WORDS = 12  # colour 3, facing, grazing, alpha, metal, glow, texel, width, height, 1 / span
 POOL_WORDS = 1 << 25
+ALIGNMENT = 64  # bytes
 _WHITE = Texture(np.ones((1, 1, 3), np.float32))
+
+
+def on_device(values: np.ndarray) -> Any:
+    """A flat float32 or uint32 device array. On the CPU, Dr.Jit uses NumPy's memory in place and
+    compiles another kernel for each alignment that it meets, so it is always given the same."""
+    raw = np.empty(values.nbytes + 2 * ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    aligned = raw[start : start + values.nbytes].view(values.dtype)
+    aligned.reshape(values.shape)[...] = values
+    return (mi.Float if values.dtype == np.float32 else mi.UInt32)(aligned)
 
 
 class Pool:
@@ -42,7 +53,7 @@ class Pool:
             self.words = dr.empty(mi.UInt32, max(POOL_WORDS, 3 * needed))
             self._starts, self._filled = WeakKeyDictionary(), 0
         if new:
-            words = mi.UInt32(np.concatenate(list(new.values())))
+            words = on_device(np.concatenate(list(new.values())))
             index = dr.arange(mi.UInt32, len(words)) + dr.opaque(mi.UInt32, self._filled)
             dr.scatter(self.words, words, index)
             dr.eval(self.words)
@@ -75,8 +86,8 @@ def _shape_group(mesh: Mesh) -> Any:
     count = len(mesh.corners)
     shape = mi.Mesh("mesh", 3 * count, count)
     buffers = mi.traverse(shape)
-    buffers["vertex_positions"] = mi.Float(mesh.corners.astype(np.float32).ravel())
-    buffers["faces"] = mi.UInt32(np.arange(3 * count, dtype=np.uint32))
+    buffers["vertex_positions"] = on_device(mesh.corners.astype(np.float32))
+    buffers["faces"] = on_device(np.arange(3 * count, dtype=np.uint32))
     buffers.update()
     return mi.load_dict({"type": "shapegroup", "mesh": shape}, parallel=False)
 
@@ -108,11 +119,11 @@ class Uploader:
         sky = cv2.cvtColor(scene.light.sky.astype(np.float32, copy=False), cv2.COLOR_RGB2RGBA)
         return Tables(
             accelerator,
-            mi.UInt32(instances.ravel()),
+            on_device(instances),
             self._triangles.words,
-            mi.UInt32(material_rows.ravel()),
+            on_device(material_rows),
             self._texels.words,
-            mi.Float(sky.ravel()),
+            on_device(sky),
             _constants(scene),
         )
 

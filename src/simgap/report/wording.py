@@ -40,11 +40,14 @@ def comparison(difference: Difference) -> str:
     margin = with_interval(difference.difference, difference.interval)
     if difference.verdict == "cannot tell":
         return f"Cannot tell {difference.first} from {difference.second}: they differ by {margin}."
-    return f"{difference.first} is {difference.verdict} than {difference.second}: they differ by {margin}."
+    return (
+        f"{difference.first} is {difference.verdict} than {difference.second}: they "
+        f"differ by {margin}."
+    )
 
 
 def table(results: Results) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows. Runs rank by their real score: a small gap can just mean a poor sim one."""
+    """Headings and rows. Runs rank by real score: a small gap can just mean a poor sim one."""
     first = results.runs[0]
     has_oracle = any(run.gap_oracle is not None for run in results.runs)
     metric = first.real.metric

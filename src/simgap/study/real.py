@@ -57,6 +57,7 @@ def _photos(study: Study, real: str, mapping: ClassMap) -> RealSide:
         )
     trains = (
         study.train_on_real
+        and not whole.simulated
         and test.split not in ("all", "train")
         and "train" in whole.splits("segment")
     )
@@ -70,5 +71,7 @@ def _photos(study: Study, real: str, mapping: ClassMap) -> RealSide:
         read_truth(sample)
     return RealSide(
         Data("the real test set", content_key(test), used, test.split, mapping),
-        train and Data("the real training set", content_key(train), used, "train", mapping),
+        Data("the real training set", content_key(train), used, "train", mapping)
+        if train
+        else None,
     )

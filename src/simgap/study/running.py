@@ -76,7 +76,8 @@ def run(
     for phase in phases:
         runner.complete(phase)
     say(
-        f"{len(runner.ran)} steps ran, and {sum(map(len, phases)) - len(runner.ran)} came from the cache"
+        f"{len(runner.ran)} steps ran, and {sum(map(len, phases)) - len(runner.ran)} "
+        "came from the cache"
     )
     results = _results(spec, arms, side, runner)
     _publish(folder, results, resolved, arms, side, runner)
@@ -190,7 +191,8 @@ def _results(spec: Study, arms: list[_Arm], side: RealSide, runner: Runner) -> R
     comparisons = [paired_difference((a, b), on_real[a], on_real[b]) for a, b in pairs]
     notes = (
         [
-            f"The run '{REAL_RUN}' trained on real labels; its sim score is on the frames of '{arms[-2].name}'."
+            f"The run '{REAL_RUN}' trained on real labels; its sim score is on the "
+            f"frames of '{arms[-2].name}'."
         ]
         if side.train
         else []

@@ -147,7 +147,8 @@ def _check_provenance(path: Path, scored: Dataset, allow_seen: bool) -> list[str
     leaked = [name for name in seen if name in names]
     if leaked and not allow_seen:
         raise SimgapError(
-            f"{scored}: the model trained on {len(leaked)} of these images ({some(leaked)}), so the "
+            f"{scored}: the model trained on {len(leaked)} of these images "
+            f"({some(leaked)}), so the "
             "score would flatter it; score another split, or pass --allow-seen"
         )
     return notes + [f"the model trained on {len(leaked)} of these images"] * bool(leaked)

@@ -11,7 +11,7 @@ _QUAD_TRIANGLES = [[0, 1, 2], [0, 2, 3]]
 # Corner i of a box is at its high end on the axes whose bit (x: 1, y: 2, z: 4) is set.
 _BOX_FACES = ((0, 1, 5, 4), (3, 2, 6, 7), (2, 0, 4, 6), (1, 3, 7, 5), (4, 5, 7, 6), (0, 2, 3, 1))
 
-Point = Sequence[float]
+Point = Sequence[float] | np.ndarray
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

@@ -74,7 +74,7 @@ def _brick(rng: Rng) -> tuple[np.ndarray, float]:
 
 
 def _stone(rng: Rng) -> tuple[np.ndarray, float]:
-    blocks = _courses(rng, 384, 2 * rng.integers(7, 13), rng.integers(7, 14), 0.13, 0.55)
+    blocks = _courses(rng, 384, 2 * int(rng.integers(7, 13)), int(rng.integers(7, 14)), 0.13, 0.55)
     return blocks * _weathering(rng, 384, rng.uniform(0.12, 0.28))[..., None], 8.0
 
 

@@ -64,7 +64,7 @@ def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
 
 
 def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
-    """A built-in table, if the masks carry its very colours: in order in a palette, or as pixels."""
+    """A built-in table, if the masks carry its very colours, in a palette or as pixels."""
     values, palette = stored_values(next(iter(masks.values())))
     for table in (CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS):
         scored = [(value, colour) for value, name, colour in table.rows if name != "void"]

@@ -108,7 +108,7 @@ def _lower_body(mesh: MeshBuilder, rng: Random, body: _Body) -> None:
             ((out == 1) & (np.abs(z + 0.03) < 0.1), BUMPER),
             ((out == 1) & (np.abs(x + 0.095) < 0.01), TRIM),
         ]
-        return np.select(*zip(*rules, strict=True), PAINT)
+        return np.select([where for where, _ in rules], [slot for _, slot in rules], PAINT)
 
     along = [-1, -0.94, -0.8, -0.5, -0.1, -0.09, 0.3, 0.5, 0.65, 0.8, 0.94, 1]
     across = [-1, -0.92, -0.8, -0.62, -0.4, -0.3, 0, 0.3, 0.4, 0.62, 0.8, 0.92, 1]

@@ -35,7 +35,7 @@ def surfaces(layout: Layout, rng: Random) -> list[Instance]:
         paving = _wetted(patterned(rng, block.drawn.paving, colour), road.roughness + 0.1)
         yard = paving if block.drawn.use == "terrace" else grass
         pieces.append((_block(layout, block), (kerb, paving, yard), "ground"))
-    shift = np.float32([rng.uniform(0, 12), rng.uniform(0, 12)])  # or every road starts alike
+    shift = np.array([rng.uniform(0, 12) for _ in "uv"], np.float32)  # or all roads start alike
     return [
         Instance(replace(mesh, uv=mesh.uv + shift), np.eye(4), paints, STREET7.index(label))
         for mesh, paints, label in pieces

@@ -1,0 +1,55 @@
+"""What the benchmarks share: peers in their own environments, timing, and the output."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+import venv
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+SIMGAP = [sys.executable, "-m", "simgap"]
+
+
+class Timed(NamedTuple):
+    seconds: float
+    peak_megabytes: float
+    output: str
+
+
+def say(message):
+    print(message, file=sys.stderr, flush=True)
+
+
+def peer_python(name, *requirements):
+    """The Python of an environment that holds a peer; it is made on first use."""
+    folder = HERE / ".peers" / name
+    python = folder / "bin" / "python"
+    if not (folder / "ready").exists():
+        say(f"installing {', '.join(requirements)} in {folder}")
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", *requirements], stdout=sys.stderr, check=True
+        )
+        (folder / "ready").touch()
+    return python
+
+
+def timed(*command):
+    """Run a whole process."""
+    started = time.perf_counter()
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE, text=True)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(map(str, command))}\n{output[-2000:]}")
+    per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
+    return Timed(time.perf_counter() - started, usage.ru_maxrss / per_megabyte, output)
+
+
+def finish(result, as_json):
+    result["machine"] = f"{platform.machine()}, {os.cpu_count()} cores"
+    print(json.dumps(result, indent=None if as_json else 2))

@@ -1,0 +1,167 @@
+"""`simgap render` beside Blender Cycles: frames a second at equal error.
+
+Both sides render the same scenes, materials and bounces, with labels and files, as whole
+processes, and neither is denoised. Error is RMSE in 8-bit sRGB levels against the same renderer's
+converged picture. Cycles gets the most efficient of several settings, and simgap then takes the
+fewest samples that give no more error than Cycles has.
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from harness import HERE, SIMGAP, finish, peer_python, say, timed
+from scene_export import export
+
+import simgap
+from simgap.core.files import write_yaml
+from simgap.core.images import read_image
+from simgap.render.settings import TraceSettings
+from simgap.render.source import load_source
+
+# Cycles has no cheap haze and no sensor, so simgap renders without them.
+_NO_EFFECT = (
+    *("metering", "exposure", "white_balance", "warmth", "tint", "blur", "motion_blur"),
+    *("chromatic_aberration", "vignetting", "shot_noise", "read_noise", "contrast", "sharpening"),
+)
+WORLD = {
+    "light": {"visibility": 1e9},
+    "sensor": {**dict.fromkeys(_NO_EFFECT, 0), "saturation": 1, "jpeg_quality": 100},
+}
+_PLAIN = {
+    "sky_sampling": "NONE",
+    "use_light_tree": False,
+    "use_adaptive_sampling": False,
+    "sampling_pattern": "TABULATED_SOBOL",
+    "min_light_bounces": 0,
+}
+CYCLES_SETTINGS = {
+    "plain": _PLAIN,
+    "sky sampling": {**_PLAIN, "sky_sampling": "AUTOMATIC"},
+    "late roulette": {**_PLAIN, "min_light_bounces": 1},
+    "adaptive": {
+        **_PLAIN,
+        "use_adaptive_sampling": True,
+        "adaptive_threshold": 0.05,
+        "adaptive_min_samples": 4,
+    },
+}
+
+
+class Bench:
+    def __init__(self, folder, options):
+        self.folder, self.options = folder, options
+        self.blender = peer_python("blender", "bpy==5.0.1")
+        write_yaml(folder / "world.yaml", WORLD)
+        world, tracing = load_source(WORLD).world, TraceSettings()
+        scenes = [world.sample(options.seed, i, tracing.size) for i in range(options.frames)]
+        export(scenes, tracing.bounces, folder / "scenes")
+
+    def cycles(self, jobs):
+        """Each job is (name, frames, settings); all run in one process."""
+        written = [
+            {"out": str(self.folder / name), "frames": n, "settings": s} for name, n, s in jobs
+        ]
+        return timed(
+            self.blender,
+            HERE / "peers" / "run_cycles.py",
+            self.folder / "scenes",
+            json.dumps(written),
+        )
+
+    def pictures(self, name):
+        files = sorted((self.folder / name).glob("*.png"))[: self.options.scored_frames]
+        return np.array([read_image(file) for file in files], float)
+
+    def error(self, name, reference):
+        return float(np.sqrt(np.mean((self.pictures(name) - self.pictures(reference)) ** 2)))
+
+    def simgap_error(self, spp):
+        """It also renders the reference, with `spp` at its own sample count."""
+        out = self.folder / f"simgap{spp}"
+        if not out.exists():
+            simgap.render(WORLD, self.options.scored_frames, out, spp=spp, seed=self.options.seed)
+        return self.error(f"simgap{spp}/images", f"simgap{self.options.reference_spp}/images")
+
+    def best_cycles_settings(self, spp):
+        frames = self.options.scored_frames
+        say("Cycles: the reference, and a trial of each setting")
+        reference = (
+            "reference",
+            frames,
+            {**_PLAIN, "samples": self.options.reference_spp, "seed": 1},
+        )
+        trials = [
+            (name, frames, {**s, "samples": spp, "seed": 0}) for name, s in CYCLES_SETTINGS.items()
+        ]
+        self.cycles([reference, *trials])
+        # Error squared falls as 1 / time, so their product is the cost of a given error.
+        costs = {
+            name: float((self.folder / name / "seconds").read_text())
+            * self.error(name, "reference") ** 2
+            for name in CYCLES_SETTINGS
+        }
+        return min(costs, key=costs.get), costs
+
+    def fewest_samples(self, error, start):
+        spp = max(1, round(start * (self.simgap_error(start) / error) ** 1.7))
+        while self.simgap_error(spp) > error:
+            spp += 1 + spp // 32
+        while spp > 1 and self.simgap_error(spp - 1 - spp // 32) <= error:
+            spp -= 1 + spp // 32
+        return spp
+
+    def case(self, spp, settings):
+        say(f"Cycles at {spp} spp, and simgap at the same error")
+        frames = self.options.frames
+        peer = self.cycles([(f"cycles{spp}", frames, {**settings, "samples": spp})])
+        error = self.error(f"cycles{spp}", "reference")
+        own_spp = self.fewest_samples(error, spp)
+        arguments = [
+            "-n",
+            frames,
+            "--spp",
+            own_spp,
+            "--seed",
+            self.options.seed,
+            "--out",
+            self.folder / f"timed{spp}",
+        ]
+        own = timed(*SIMGAP, "render", self.folder / "world.yaml", *arguments)
+        own_error = self.error(f"timed{spp}/images", f"simgap{self.options.reference_spp}/images")
+        return {
+            "cycles": {"spp": spp, "seconds_a_frame": peer.seconds / frames, "error": error},
+            "simgap": {"spp": own_spp, "seconds_a_frame": own.seconds / frames, "error": own_error},
+        }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=24)
+    parser.add_argument("--scored-frames", type=int, default=4, help="those that get a reference")
+    parser.add_argument("--spp", type=int, nargs="+", default=[16, 40], help="Cycles' samples")
+    parser.add_argument("--reference-spp", type=int, default=256)
+    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--keep", type=Path, help="a new folder for the pictures")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
+        bench = Bench(folder.resolve(), options)
+        best, costs = bench.best_cycles_settings(options.spp[0])
+        say("simgap: the reference")
+        bench.simgap_error(options.reference_spp)
+        cases = {f"cycles_{spp}spp": bench.case(spp, CYCLES_SETTINGS[best]) for spp in options.spp}
+        apart = bench.error(f"simgap{options.reference_spp}/images", "reference")
+    ratios = {
+        n: c["cycles"]["seconds_a_frame"] / c["simgap"]["seconds_a_frame"] for n, c in cases.items()
+    }
+    result = {"ratios": ratios, "cases": cases, "cycles_settings": best, "cycles_costs": costs}
+    finish({**result, "rmse_between_references": apart, "frames": options.frames}, options.json)
+
+
+if __name__ == "__main__":
+    main()
