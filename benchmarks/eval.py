@@ -30,7 +30,10 @@ def write_boxes(folder, images):
     shares = 1 / np.arange(1, CLASSES + 1)
     for image in range(images):
         count = min(rng.poisson(TRUTHS), DETECTIONS // 3)
-        boxes, labels = random_boxes(rng, count), rng.choice(CLASSES, count, p=shares / shares.sum())
+        boxes, labels = (
+            random_boxes(rng, count),
+            rng.choice(CLASSES, count, p=shares / shares.sum()),
+        )
         for box, label in zip(boxes.round(2).tolist(), labels.tolist(), strict=True):
             entry = {"id": len(truths) + 1, "image_id": image, "category_id": label, "bbox": box}
             truths.append({**entry, "area": box[2] * box[3], "iscrowd": int(rng.random() < 0.01)})
@@ -38,13 +41,21 @@ def write_boxes(folder, images):
         near = np.abs(near + rng.normal(0, 0.08, near.shape) * np.tile(near[:, 2:], 2))
         clutter = DETECTIONS - len(near)
         found = np.vstack([near, random_boxes(rng, clutter)]).round(2).tolist()
-        named = np.append(np.repeat(labels, 3), rng.choice(CLASSES, clutter, p=shares / shares.sum())).tolist()
+        named = np.append(
+            np.repeat(labels, 3), rng.choice(CLASSES, clutter, p=shares / shares.sum())
+        ).tolist()
         scores = np.append(rng.beta(3, 2, len(near)), rng.beta(1, 6, clutter)).round(4).tolist()
         rows = zip(named, found, scores, strict=True)
-        results.append(json.dumps([{"image_id": image, "category_id": k, "bbox": b, "score": s} for k, b, s in rows])[1:-1])
+        results.append(
+            json.dumps(
+                [{"image_id": image, "category_id": k, "bbox": b, "score": s} for k, b, s in rows]
+            )[1:-1]
+        )
     truth = {
         "info": {},
-        "images": [{"id": i, "file_name": f"{i}.jpg", "width": 640, "height": 480} for i in range(images)],
+        "images": [
+            {"id": i, "file_name": f"{i}.jpg", "width": 640, "height": 480} for i in range(images)
+        ],
         "categories": [{"id": k, "name": f"class {k}"} for k in range(CLASSES)],
         "annotations": truths,
     }
@@ -61,8 +72,17 @@ def write_masks(folder, count):
         (folder / side / "classes.json").write_text(json.dumps([f"class {k}" for k in range(19)]))
         for i in range(count):
             if i < DISTINCT_MASKS:
-                fields = [cv2.resize(rng.random((12, 24), np.float32), (2048, 1024), interpolation=cv2.INTER_CUBIC) for _ in range(19)]
-                cv2.imwrite(str(folder / side / f"{i}.png"), np.argmax(fields, axis=0).astype(np.uint8))
+                fields = [
+                    cv2.resize(
+                        rng.random((12, 24), np.float32),
+                        (2048, 1024),
+                        interpolation=cv2.INTER_CUBIC,
+                    )
+                    for _ in range(19)
+                ]
+                cv2.imwrite(
+                    str(folder / side / f"{i}.png"), np.argmax(fields, axis=0).astype(np.uint8)
+                )
             else:
                 os.link(folder / side / f"{i % DISTINCT_MASKS}.png", folder / side / f"{i}.png")
     return folder / "data", folder / "pred"

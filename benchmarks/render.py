@@ -59,17 +59,10 @@ class Bench:
         scenes = [world.sample(options.seed, i, tracing.size) for i in range(options.frames)]
         export(scenes, tracing.bounces, folder / "scenes")
 
-    def cycles(self, jobs):
-        """Each job is (name, frames, settings); all run in one process."""
-        written = [
-            {"out": str(self.folder / name), "frames": n, "settings": s} for name, n, s in jobs
-        ]
-        return timed(
-            self.blender,
-            HERE / "peers" / "run_cycles.py",
-            self.folder / "scenes",
-            json.dumps(written),
-        )
+    def cycles(self, name, frames, settings):
+        """Each run has its own process: Cycles would keep some settings of the one before."""
+        job = json.dumps({"out": str(self.folder / name), "frames": frames, "settings": settings})
+        return timed(self.blender, HERE / "peers" / "run_cycles.py", self.folder / "scenes", job)
 
     def pictures(self, name):
         files = sorted((self.folder / name).glob("*.png"))[: self.options.scored_frames]
@@ -88,20 +81,14 @@ class Bench:
     def best_cycles_settings(self, spp):
         frames = self.options.scored_frames
         say("Cycles: the reference, and a trial of each setting")
-        reference = (
-            "reference",
-            frames,
-            {**_PLAIN, "samples": self.options.reference_spp, "seed": 1},
+        self.cycles(
+            "reference", frames, {**_PLAIN, "samples": self.options.reference_spp, "seed": 1}
         )
-        trials = [
-            (name, frames, {**s, "samples": spp, "seed": 0}) for name, s in CYCLES_SETTINGS.items()
-        ]
-        self.cycles([reference, *trials])
         # Error squared falls as 1 / time, so their product is the cost of a given error.
         costs = {
-            name: float((self.folder / name / "seconds").read_text())
+            name: self.cycles(name, frames, {**settings, "samples": spp}).seconds
             * self.error(name, "reference") ** 2
-            for name in CYCLES_SETTINGS
+            for name, settings in CYCLES_SETTINGS.items()
         }
         return min(costs, key=costs.get), costs
 
@@ -116,7 +103,7 @@ class Bench:
     def case(self, spp, settings):
         say(f"Cycles at {spp} spp, and simgap at the same error")
         frames = self.options.frames
-        peer = self.cycles([(f"cycles{spp}", frames, {**settings, "samples": spp})])
+        peer = self.cycles(f"cycles{spp}", frames, {**settings, "samples": spp})
         error = self.error(f"cycles{spp}", "reference")
         own_spp = self.fewest_samples(error, spp)
         arguments = [
@@ -141,7 +128,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=24)
     parser.add_argument("--scored-frames", type=int, default=4, help="those that get a reference")
-    parser.add_argument("--spp", type=int, nargs="+", default=[16, 40], help="Cycles' samples")
+    parser.add_argument("--spp", type=int, nargs="+", default=[16], help="Cycles' samples")
     parser.add_argument("--reference-spp", type=int, default=256)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--keep", type=Path, help="a new folder for the pictures")

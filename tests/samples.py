@@ -79,3 +79,23 @@ def files_of(folder):
     return {
         path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()
     }
+
+
+def squares(folder, count=4, size=(70, 70), seed=0):
+    """Bright boxes on dark noise; the last image is empty."""
+    rng, boxes = np.random.default_rng(seed), []
+    for i in range(count):
+        image, (x, y), (w, h) = (
+            photo(seed + i, size) // 4,
+            rng.integers(2, 30, 2),
+            rng.integers(22, 38, 2),
+        )
+        if i < count - 1:
+            image[y : y + h, x : x + w] = (250, 180, 40)
+            boxes.append((i, 3, [int(v) for v in (x, y, w, h)]))
+        write(folder / f"{i}.png", image)
+    content = coco({i: f"{i}.png" for i in range(count)}, {3: "box"}, boxes)
+    content["images"] = [
+        {**image, "width": size[0], "height": size[1]} for image in content["images"]
+    ]
+    return write(folder / "labels.json", content)

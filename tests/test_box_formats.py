@@ -21,7 +21,11 @@ XML = """<annotation><size><width>40</width><height>30</height></size><object><n
 """
 CAR = {"a": [("car", 0, 3, 20, 15)]}
 LABELS = {
-    "coco": {"annotations.json": json.dumps(coco({5: "a.jpg"}, {2: "car"}, [(5, 2, [0, 3, 20, 12])]), indent=1)},
+    "coco": {
+        "annotations.json": json.dumps(
+            coco({5: "a.jpg"}, {2: "car"}, [(5, 2, [0, 3, 20, 12])]), indent=1
+        )
+    },
     "yolo": {"data.yaml": "names:\n  0: bus\n  1: car\n", "labels/a.txt": "1 0.25 0.3 0.5 0.4\n"},
     "darknet": {"obj.names": "bus\ncar\n", "images/a.txt": "1 0.25 0.3 0.5 0.4\n"},
     "voc": {"Annotations/a.xml": XML},
@@ -47,7 +51,10 @@ def boxes_in(data, **options):
     dataset = simgap.load_dataset(data, **options)
     names = (*dataset.box_classes, "any")
     return {
-        s.stem: [(names[k], *np.round(box, 4), *["ignore"] * int(i)) for k, box, i in zip(s.boxes.labels, s.boxes.xyxy, s.boxes.ignore, strict=True)]
+        s.stem: [
+            (names[k], *np.round(box, 4), *["ignore"] * int(i))
+            for k, box, i in zip(s.boxes.labels, s.boxes.xyxy, s.boxes.ignore, strict=True)
+        ]
         for s in dataset.samples
     }
 
@@ -67,7 +74,14 @@ def test_utf16_is_named(tmp_path, layout):
 
 
 @pytest.mark.parametrize(
-    "line", ["1\t0.25\t0.3\t0.5\t0.4", "1,0.25,0.3,0.5,0.4", "1;0,25;0,3;0,5;0,4", "1.0 0,25 0,3 0,5 0,4", "1 0 0.1 0.5 0.1 0.5 0.5"]
+    "line",
+    [
+        "1\t0.25\t0.3\t0.5\t0.4",
+        "1,0.25,0.3,0.5,0.4",
+        "1;0,25;0,3;0,5;0,4",
+        "1.0 0,25 0,3 0,5 0,4",
+        "1 0 0.1 0.5 0.1 0.5 0.5",
+    ],
 )
 def test_yolo_lines_from_spreadsheets_and_polygons(tmp_path, line):
     folder = make(tmp_path / "data", "yolo")
@@ -85,13 +99,21 @@ def test_letter_case_of_folders_and_extensions(tmp_path):
 @pytest.mark.parametrize("ids", [(0, 1), (1, 2), (90, 7)])
 def test_category_ids_match_by_name_and_are_restored_on_export(tmp_path, ids):
     boxes = [(3, ids[0], [0, 0, 9, 9]), (3, ids[1], [20, 9, 9, 9])]
-    truth = write(tmp_path / "truth.json", coco({3: "a.jpg"}, dict(zip(ids, ("car", "Traffic light"), strict=True)), boxes))
+    truth = write(
+        tmp_path / "truth.json",
+        coco({3: "a.jpg"}, dict(zip(ids, ("car", "Traffic light"), strict=True)), boxes),
+    )
     found = [(1, 1, [0, 0, 9, 9], {"score": 1}), (1, 0, [20, 9, 9, 9], {"score": 1})]
-    pred = write(tmp_path / "pred.json", coco({1: "C:\\photos\\a.png"}, {0: "traffic_light", 1: "CAR"}, found))
+    pred = write(
+        tmp_path / "pred.json",
+        coco({1: "C:\\photos\\a.png"}, {0: "traffic_light", 1: "CAR"}, found),
+    )
     assert simgap.eval(truth, pred).score == 100
     simgap.convert(truth, "coco", "out")
     exported = COCO("out/annotations.json")
-    assert [(a["image_id"], a["category_id"], a["area"], a["iscrowd"]) for a in exported.anns.values()] == [(3, i, 81, 0) for i in ids]
+    assert [
+        (a["image_id"], a["category_id"], a["area"], a["iscrowd"]) for a in exported.anns.values()
+    ] == [(3, i, 81, 0) for i in ids]
     assert exported.dataset["info"]
 
 
@@ -100,7 +122,10 @@ def test_category_ids_match_by_name_and_are_restored_on_export(tmp_path, ids):
 def test_every_writer_round_trips(tmp_path, layout, target):
     simgap.convert(make(tmp_path / "data", layout), target, "out")
     assert (simgap.check("out").format, boxes_in("out")) == (target, CAR)
-    assert simgap.load_dataset("out").samples[0].image.read_bytes() == (tmp_path / "data/images/a.jpg").read_bytes()
+    assert (
+        simgap.load_dataset("out").samples[0].image.read_bytes()
+        == (tmp_path / "data/images/a.jpg").read_bytes()
+    )
 
 
 @pytest.mark.parametrize("target", ["coco", "yolo", "voc"])
@@ -116,11 +141,29 @@ def test_vocs_xmin_of_zero_is_written_back(tmp_path):
 
 
 def test_kittis_regions_excuse_any_class_in_street7_and_after_export(tmp_path):
-    objects = [("Van", "0 0 9 9"), ("Pedestrian", "10 0 14 9"), ("DontCare", "20 0 40 12"), ("Cyclist", "0 15 20 30")]
+    objects = [
+        ("Van", "0 0 9 9"),
+        ("Pedestrian", "10 0 14 9"),
+        ("DontCare", "20 0 40 12"),
+        ("Cyclist", "0 15 20 30"),
+    ]
     folder = make(tmp_path / "data", "kitti")
     write(folder / "labels/a.txt", "".join(KITTI_LINE.format(*item) for item in objects))
-    found = [(1, 1, [0, 0, 9, 9], 0.5), (1, 2, [10, 0, 4, 9], 0.5), (1, 1, [22, 2, 5, 5], 0.9), (1, 2, [2, 16, 5, 9], 0.9), (1, 3, [30, 20, 5, 5], 0.9)]
-    pred = write(tmp_path / "p.json", coco({1: "a.jpg"}, {1: "car", 2: "person", 3: "dog"}, [(*f[:3], {"score": f[3]}) for f in found]))
+    found = [
+        (1, 1, [0, 0, 9, 9], 0.5),
+        (1, 2, [10, 0, 4, 9], 0.5),
+        (1, 1, [22, 2, 5, 5], 0.9),
+        (1, 2, [2, 16, 5, 9], 0.9),
+        (1, 3, [30, 20, 5, 5], 0.9),
+    ]
+    pred = write(
+        tmp_path / "p.json",
+        coco(
+            {1: "a.jpg"},
+            {1: "car", 2: "person", 3: "dog"},
+            [(*f[:3], {"score": f[3]}) for f in found],
+        ),
+    )
     score = simgap.eval(folder, pred, classes="street7")
     assert (score.per_class, score.left_out) == ({"vehicle": 100, "pedestrian": 100}, ["Cyclist"])
     assert any("predictions of dog were left out" in note for note in score.notes)
@@ -150,7 +193,9 @@ def test_a_photo_turned_by_exif(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     for layout in ("yolo", "coco"):
-        Image.fromarray(photo(size=(30, 40))).save(make(tmp_path / layout, layout) / "images/a.jpg", exif=exif)
+        Image.fromarray(photo(size=(30, 40))).save(
+            make(tmp_path / layout, layout) / "images/a.jpg", exif=exif
+        )
         assert boxes_in(layout) == CAR
         assert not [warning for warning in simgap.check(layout).warnings if "a.jpg" in warning]
     Image.fromarray(photo()).save(tmp_path / "coco/images/a.jpg", exif=exif)
@@ -165,13 +210,25 @@ def test_a_photo_turned_by_exif(tmp_path):
         ("coco", "annotations.json", "20", "-20", "has the box"),
         ("coco", "annotations.json", '"categories": [', '"categories": [[', "not COCO"),
         ("coco", "annotations.json", "\n}", "", "cut short"),
-        ("coco", "annotations.json", '"category_id": 2', '"category_id": 4', "category ids that it does not list: 4"),
+        (
+            "coco",
+            "annotations.json",
+            '"category_id": 2',
+            '"category_id": 4',
+            "category ids that it does not list: 4",
+        ),
         ("yolo", "labels/a.txt", "0.3", "nan", "line 1"),
         ("yolo", "labels/a.txt", "0.5", "20", "outside 0 to 1"),
         ("yolo", "labels/a.txt", "1 ", "7 ", "class 7 has no name"),
         ("voc", "Annotations/a.xml", ">20<", ">NaN<", "finite"),
         ("voc", "Annotations/a.xml", "</object>", "", "malformed XML"),
-        ("voc", "Annotations/a.xml", "<annotation>", '<!DOCTYPE a [<!ENTITY b "c">]><annotation>', "entities"),
+        (
+            "voc",
+            "Annotations/a.xml",
+            "<annotation>",
+            '<!DOCTYPE a [<!ENTITY b "c">]><annotation>',
+            "entities",
+        ),
         ("kitti", "labels/a.txt", "20.0", "inf", "line 1"),
     ],
 )
@@ -207,11 +264,15 @@ def test_run_length_codes_equal_pycocotools(seed):
     rng = np.random.default_rng(seed)
     mask = np.asfortranarray(rng.random(rng.integers(1, 60, 2)) < rng.random() ** 3, np.uint8)
     code = rle.encode(mask)
-    assert np.array_equal(region({**code, "counts": code["counts"].decode()}, mask.shape[::-1], ""), mask)
+    assert np.array_equal(
+        region({**code, "counts": code["counts"].decode()}, mask.shape[::-1], ""), mask
+    )
 
 
 def test_a_polygon_gives_a_box_and_a_mask(tmp_path):
-    content = coco({1: "a.jpg"}, {1: "car"}, [(1, 1, [], {"segmentation": [[0, 3, 20, 3, 20, 15, 0, 15]]})])
+    content = coco(
+        {1: "a.jpg"}, {1: "car"}, [(1, 1, [], {"segmentation": [[0, 3, 20, 3, 20, 15, 0, 15]]})]
+    )
     labels = write(tmp_path / "labels.json", content)
     assert boxes_in(labels) == CAR
     mask = read_truth(simgap.load_dataset(labels).samples[0])
@@ -223,16 +284,31 @@ def test_replicators_boxes_semantic_and_instance_masks(tmp_path):
     ids[3:15, :20] = 300
     write(folder / "rgb_0000.png", photo())
     write(folder / "instance_segmentation_0000.png", ids)
-    write(folder / "instance_segmentation_semantics_mapping_0000.json", {"0": {"class": "BACKGROUND"}, "300": {"class": "car"}})
+    write(
+        folder / "instance_segmentation_semantics_mapping_0000.json",
+        {"0": {"class": "BACKGROUND"}, "300": {"class": "car"}},
+    )
     pixels = {"background": 960, "car": 240}
     assert (boxes_in(folder), simgap.check(folder).pixels) == ({"rgb_0000": CAR["a"]}, pixels)
 
-    write(folder / "semantic_segmentation_0000.png", np.uint8([[0, 0, 0, 0], [25, 255, 9, 255]])[(ids == 0).astype(int)])
-    write(folder / "semantic_segmentation_labels_0000.json", {"(0, 0, 0, 0)": {"class": "UNLABELLED"}, "(25, 255, 9, 255)": {"class": "floor"}})
+    write(
+        folder / "semantic_segmentation_0000.png",
+        np.uint8([[0, 0, 0, 0], [25, 255, 9, 255]])[(ids == 0).astype(int)],
+    )
+    write(
+        folder / "semantic_segmentation_labels_0000.json",
+        {"(0, 0, 0, 0)": {"class": "UNLABELLED"}, "(25, 255, 9, 255)": {"class": "floor"}},
+    )
     fields = [(name, "<i4") for name in ("semanticId", "x_min", "y_min", "x_max", "y_max")]
-    np.save(folder / "bounding_box_2d_tight_0000.npy", np.array([(4, 0, 3, 19, 14), (4, 99, 99, -99, -99)], fields))
+    np.save(
+        folder / "bounding_box_2d_tight_0000.npy",
+        np.array([(4, 0, 3, 19, 14), (4, 99, 99, -99, -99)], fields),
+    )
     write(folder / "bounding_box_2d_tight_labels_0000.json", {"4": {"class": "car"}})
-    assert (boxes_in(folder), simgap.check(folder).pixels) == ({"rgb_0000": CAR["a"]}, {"background": 240, "floor": 960})
+    assert (boxes_in(folder), simgap.check(folder).pixels) == (
+        {"rgb_0000": CAR["a"]},
+        {"background": 240, "floor": 960},
+    )
 
     np.save(folder / "bounding_box_2d_tight_0000.npy", np.array([{}]))  # it would need unpickling
     with pytest.raises(SimgapError, match="unreadable array"):

@@ -37,10 +37,21 @@ def names_in(data, **options):
         (np.dstack([INDICES] * 3), NAMES),
         (INDICES.astype(np.uint16) * 300, {"0": "road", "300": "car", "600": "traffic sign"}),
         (COLOURS[INDICES], dict(zip(NAMES, COLOURS.tolist(), strict=True))),
-        (np.dstack([COLOURS[INDICES], INDICES * 0 + 255]), dict(zip(NAMES, COLOURS.tolist(), strict=True))),
+        (
+            np.dstack([COLOURS[INDICES], INDICES * 0 + 255]),
+            dict(zip(NAMES, COLOURS.tolist(), strict=True)),
+        ),
         (with_palette(2 - INDICES, COLOURS[::-1]), dict(zip(NAMES, COLOURS.tolist(), strict=True))),
     ],
-    ids=["index", "palette", "grey as RGB", "16-bit", "colour", "RGBA", "colour saved with a palette"],
+    ids=[
+        "index",
+        "palette",
+        "grey as RGB",
+        "16-bit",
+        "colour",
+        "RGBA",
+        "colour saved with a palette",
+    ],
 )
 def test_every_kind_of_mask_keeps_its_classes(tmp_path, mask, table):
     write(mask_dataset(tmp_path / "data", {"a": mask}, None) / "classes.json", table)
@@ -56,19 +67,31 @@ def test_every_kind_of_mask_keeps_its_classes(tmp_path, mask, table):
         ("classes.csv", 'name,id\n"traffic sign",2\nroad,0\ncar,1\n', False),
         ("classes.yaml", "names: {0: road, 1: car, 2: traffic sign}", False),
         ("class_dict.csv", "name,r,g,b\nroad, 9, 9, 9\ncar,200,0,0\ntraffic sign,0,0,200", True),
-        ("labelmap.txt", "# label:color_rgb:parts\nroad:9,9,9::\ncar:200,0,0::\ntraffic sign:0,0,200::", True),
+        (
+            "labelmap.txt",
+            "# label:color_rgb:parts\nroad:9,9,9::\ncar:200,0,0::\ntraffic sign:0,0,200::",
+            True,
+        ),
         ("label_colors.txt", "9 9 9 road\n200 0 0 car\n0 0 200 traffic sign", True),
     ],
 )
 def test_class_tables_as_people_keep_them(tmp_path, name, text, in_colour):
-    write(mask_dataset(tmp_path / "data", {"a": COLOURS[INDICES] if in_colour else INDICES}, None) / name, text)
+    write(
+        mask_dataset(tmp_path / "data", {"a": COLOURS[INDICES] if in_colour else INDICES}, None)
+        / name,
+        text,
+    )
     assert simgap.check("data").pixels == PIXELS
 
 
 def test_masks_with_no_table_are_never_guessed(tmp_path, cli):
     mask_dataset(tmp_path / "data", {"a": np.uint8([[7, 11, 13]])}, None)
     assert "pass --names" in cli("check", "data").refusal()
-    assert names_in("data", names="cityscapes-ids") == names_in("gta5:data") == {"a": ["road", "building", "fence"]}
+    assert (
+        names_in("data", names="cityscapes-ids")
+        == names_in("gta5:data")
+        == {"a": ["road", "building", "fence"]}
+    )
     assert names_in("bdd:data") == {"a": ["traffic sign", "person", "car"]}
 
 
@@ -76,7 +99,9 @@ def test_cityscapes_in_street7_and_its_withheld_test_labels(tmp_path):
     ids = np.uint8([[26, 27, 28, 24, 11, 21, 7, 8, 22, 23, 6, 25]])
     write(tmp_path / "data/gtFine/val/ulm/ulm_0_1_gtFine_labelIds.png", ids)
     write(tmp_path / "data/gtFine/test/bonn/bonn_0_1_gtFine_labelIds.png", ids * 0 + 3)
-    write(tmp_path / "pred/ulm_0_1_leftImg8bit.png", np.uint8([[0, 0, 0, 1, 2, 3, 4, 5, 5, 6, 0, 0]]))
+    write(
+        tmp_path / "pred/ulm_0_1_leftImg8bit.png", np.uint8([[0, 0, 0, 1, 2, 3, 4, 5, 5, 6, 0, 0]])
+    )
     score = simgap.eval("data", "pred", classes="street7", pred_names="street7")
     assert (score.score, score.split, len(score.per_class)) == (100, "val", 7)
 
@@ -98,15 +123,30 @@ def test_mask_writers_round_trip(tmp_path, streets, target):
 
 
 def test_the_cityscapes_writer_uses_its_ids(tmp_path):
-    simgap.convert(mask_dataset(tmp_path / "data", {"a": INDICES}, ["road", "vehicle", "robot"]), "cityscapes", "out")
-    assert np.array(Image.open(next(tmp_path.glob("out/gtFine/*/*/a_gtFine_labelIds.png")))).tolist() == [[7, 26, 26, 35]]
+    simgap.convert(
+        mask_dataset(tmp_path / "data", {"a": INDICES}, ["road", "vehicle", "robot"]),
+        "cityscapes",
+        "out",
+    )
+    assert np.array(
+        Image.open(next(tmp_path.glob("out/gtFine/*/*/a_gtFine_labelIds.png")))
+    ).tolist() == [[7, 26, 26, 35]]
 
 
 def oversized_png():
     def chunk(kind, content):
-        return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+        return (
+            struct.pack(">I", len(content))
+            + kind
+            + content
+            + struct.pack(">I", zlib.crc32(kind + content))
+        )
 
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", struct.pack(">IIBBBBB", 12_000, 12_000, 8, 0, 0, 0, 0)) + chunk(b"IDAT", b"")
+    return (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", struct.pack(">IIBBBBB", 12_000, 12_000, 8, 0, 0, 0, 0))
+        + chunk(b"IDAT", b"")
+    )
 
 
 @pytest.mark.parametrize(
@@ -124,7 +164,10 @@ def test_a_bad_mask_is_named_by_check_and_refused_by_eval(tmp_path, cli, file, c
     good = np.zeros((30, 40), np.uint8)
     write(mask_dataset(tmp_path / "data", {"a": good}) / file, content)
     mask_dataset(tmp_path / "pred", {"a": good})
-    for line in (simgap.check("data").warnings[0], cli("eval", "data", "--pred", "pred/masks", "--pred-names", "road,car").refusal()):
+    for line in (
+        simgap.check("data").warnings[0],
+        cli("eval", "data", "--pred", "pred/masks", "--pred-names", "road,car").refusal(),
+    ):
         assert file in line and words in line
 
 

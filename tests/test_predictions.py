@@ -13,14 +13,20 @@ LINE = "0.25 0.3 0.5 0.4"
 
 @pytest.fixture
 def truth(tmp_path):
-    return write(tmp_path / "truth.json", coco({1: "x/a.jpg", 2: "x/b.jpg"}, {4: "car", 5: "bus"}, [(1, 4, BOX), (2, 5, BOX)]))
+    return write(
+        tmp_path / "truth.json",
+        coco({1: "x/a.jpg", 2: "x/b.jpg"}, {4: "car", 5: "bus"}, [(1, 4, BOX), (2, 5, BOX)]),
+    )
 
 
 def test_yolo_text_needs_its_names_against_another_format(truth, tmp_path, cli):
     write(tmp_path / "pred/labels/a.txt", f"1 {LINE} 0.9")
     assert "--pred-names" in cli("eval", truth, "--pred", "pred").refusal()
     score = simgap.eval(truth, "pred", pred_names="bus,car")
-    assert (score.per_class, score.notes) == ({"car": 100, "bus": 0}, ["1 of 2 images have no prediction"])
+    assert (score.per_class, score.notes) == (
+        {"car": 100, "bus": 0},
+        ["1 of 2 images have no prediction"],
+    )
 
 
 def test_yolo_labels_score_without_their_photos(tmp_path):
@@ -30,8 +36,12 @@ def test_yolo_labels_score_without_their_photos(tmp_path):
     alone = simgap.eval("data", "pred")
     write(tmp_path / "data/images/7.jpg", photo())
     with_photos = simgap.eval("data", "pred")
-    assert (alone.score, alone.APs, with_photos.score, with_photos.APs) == pytest.approx((60, None, 60, 60))
-    results = write(tmp_path / "r.json", [{"image_id": 7, "category_id": 1, "bbox": BOX, "score": 1}])
+    assert (alone.score, alone.APs, with_photos.score, with_photos.APs) == pytest.approx(
+        (60, None, 60, 60)
+    )
+    results = write(
+        tmp_path / "r.json", [{"image_id": 7, "category_id": 1, "bbox": BOX, "score": 1}]
+    )
     with pytest.raises(SimgapError, match="--pred-names"):
         simgap.eval("data", results)
     assert simgap.eval("data", results, pred_names="none,car").score == 100
@@ -41,11 +51,20 @@ def test_yolo_labels_score_without_their_photos(tmp_path):
     ("content", "words"),
     [
         ([{"image_id": 9, "category_id": 4, "bbox": BOX, "score": 1}], "lacks: id 9"),
-        ([{"image_id": 1, "category_id": 9, "bbox": BOX, "score": 1}], "category ids that it does not list: 9"),
+        (
+            [{"image_id": 1, "category_id": 9, "bbox": BOX, "score": 1}],
+            "category ids that it does not list: 9",
+        ),
         ([{"image_id": 1, "category_id": 4, "bbox": BOX}], "has no score"),
         (coco({1: "c.jpg"}, {1: "car"}, [(1, 1, BOX, {"score": 1})]), "lacks: c"),
         (coco({1: "a.jpg"}, {1: "dog"}, [(1, 1, BOX, {"score": 1})]), "predicts dog"),
-        ({**coco({}, {1: "car"}, []), "images": [{"id": 1, "file_name": "a.jpg", "width": 80, "height": 60}]}, "80x60"),
+        (
+            {
+                **coco({}, {1: "car"}, []),
+                "images": [{"id": 1, "file_name": "a.jpg", "width": 80, "height": 60}],
+            },
+            "80x60",
+        ),
     ],
 )
 def test_no_prediction_is_dropped_silently(truth, tmp_path, cli, content, words):
@@ -60,7 +79,9 @@ def test_a_confidence_in_the_second_column_is_noticed(truth, tmp_path):
 
 
 def test_a_mapping_file(tmp_path):
-    mask_dataset(tmp_path / "data", {"a": np.uint8([[0, 1, 2, 3, 3]])}, ["Car", "van", "pole", "lane"])
+    mask_dataset(
+        tmp_path / "data", {"a": np.uint8([[0, 1, 2, 3, 3]])}, ["Car", "van", "pole", "lane"]
+    )
     write(tmp_path / "pred/a.png", np.uint8([[0, 0, 0, 1, 2]]))
     write(tmp_path / "pred/classes.json", ["vehicle", "road", "pole"])
     mapping = write(tmp_path / "map.yaml", "vehicle: [car, van]\nlane: road\npole: null\n")
@@ -68,7 +89,10 @@ def test_a_mapping_file(tmp_path):
     assert (score.per_class, score.left_out) == ({"vehicle": 100, "road": 50}, ["pole"])
     with pytest.raises(SimgapError, match="predicts vehicle, road"):
         simgap.eval("data", "pred")
-    for text, words in (("a: [car]\nb: [car]", "mapped twice"), ("car: van\nvan: bus", "mapped away")):
+    for text, words in (
+        ("a: [car]\nb: [car]", "mapped twice"),
+        ("car: van\nvan: bus", "mapped away"),
+    ):
         with pytest.raises(SimgapError, match=words):
             simgap.eval("data", "pred", classes=write(mapping, text))
 
@@ -85,7 +109,9 @@ def test_masks_with_no_table_are_read_only_if_one_meaning_fits(tmp_path, cli):
 
 
 def test_equal_file_names_in_two_folders(tmp_path):
-    data = mask_dataset(tmp_path / "data", {"day/0": np.uint8([[0, 1]]), "night/0": np.uint8([[1, 1]])})
+    data = mask_dataset(
+        tmp_path / "data", {"day/0": np.uint8([[0, 1]]), "night/0": np.uint8([[1, 1]])}
+    )
     assert simgap.eval(data, data / "masks").score == 100
     write(tmp_path / "flat/0.png", np.uint8([[0, 1]]))
     with pytest.raises(SimgapError, match="fits several images"):
@@ -94,8 +120,18 @@ def test_equal_file_names_in_two_folders(tmp_path):
 
 def test_gap_from_files_alone(truth, tmp_path, cli):
     both = [{"image_id": i, "category_id": i + 3, "bbox": BOX, "score": 1} for i in (1, 2)]
-    files = ["--sim-pred", write(tmp_path / "s.json", both), "--real-pred", write(tmp_path / "r.json", both[:1])]
+    files = [
+        "--sim-pred",
+        write(tmp_path / "s.json", both),
+        "--real-pred",
+        write(tmp_path / "r.json", both[:1]),
+    ]
     result = cli("gap", "--sim", truth, "--real", truth, *files, "--out", "out", "--json").json()
-    assert [result["sim"]["score"], result["real"]["AP50"], result["gap_abs"], result["gap_rel"]] == [100, 50, 50, 50]
+    assert [
+        result["sim"]["score"],
+        result["real"]["AP50"],
+        result["gap_abs"],
+        result["gap_rel"],
+    ] == [100, 50, 50, 50]
     assert "a gap of 50.0 points" in (tmp_path / "out/report.html").read_text()
     assert "a gap of 50.0 points" in cli("gap", "--sim", truth, "--real", truth, *files).out

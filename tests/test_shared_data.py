@@ -8,7 +8,17 @@ from pycocotools.coco import COCO
 import simgap
 from simgap.data.masks import read_truth
 
-KITTI = {"Car": 289, "Van": 34, "Truck": 13, "Tram": 12, "Pedestrian": 46, "Person_sitting": 5, "Cyclist": 17, "Misc": 6, "DontCare": 226}
+KITTI = {
+    "Car": 289,
+    "Van": 34,
+    "Truck": 13,
+    "Tram": 12,
+    "Pedestrian": 46,
+    "Person_sitting": 5,
+    "Cyclist": 17,
+    "Misc": 6,
+    "DontCare": 226,
+}
 TOY = "formats/toy_layouts/"
 SPELLINGS = ("pascalvoc_format", "coco_format_v1", "coco_format_v2", "yolo_format")
 
@@ -28,10 +38,19 @@ SPELLINGS = ("pascalvoc_format", "coco_format_v1", "coco_format_v2", "yolo_forma
         ("formats/replicator", "replicator", 6, {"apple": 6, "table": 6}),
         ("formats/gta5", "gta5", 3, {}),
         ("formats/synthia_as_kitti", "kitti", 5, {}),
-        *((f"{TOY}cityscapes_dataset/{name}", "cityscapes", 4, {}) for name in ("dataset", "train_dataset")),
-        *((f"{TOY}synthia_dataset/{name}", "synthia", 2, {}) for name in ("al", "rand", "sf", "rand_custom_labelmap", "rand_meta_file")),
+        *(
+            (f"{TOY}cityscapes_dataset/{name}", "cityscapes", 4, {})
+            for name in ("dataset", "train_dataset")
+        ),
+        *(
+            (f"{TOY}synthia_dataset/{name}", "synthia", 2, {})
+            for name in ("al", "rand", "sf", "rand_custom_labelmap", "rand_meta_file")
+        ),
         (f"{TOY}voc_dataset", "voc", 1, {"cat": 1, "person": 1}),
-        *((f"{TOY}yolo_dataset/{name}", "yolo", n, {"label_2": n, "label_4": n}) for name, n in (("strict", 1), ("labels", 2), ("annotations", 1))),
+        *(
+            (f"{TOY}yolo_dataset/{name}", "yolo", n, {"label_2": n, "label_4": n})
+            for name, n in (("strict", 1), ("labels", 2), ("annotations", 1))
+        ),
     ],
 )
 def test_every_dataset_reads(shared, folder, layout, images, objects):
@@ -39,7 +58,11 @@ def test_every_dataset_reads(shared, folder, layout, images, objects):
     assert (result.format, result.images) == (layout, images)
     assert objects.items() <= result.objects.items()
     assert result.objects or result.pixels
-    assert not [warning for warning in result.warnings if "does not name" in warning or "unreadable" in warning]
+    assert not [
+        warning
+        for warning in result.warnings
+        if "does not name" in warning or "unreadable" in warning
+    ]
 
 
 def test_splits_clips_and_leaks(shared):
@@ -84,24 +107,39 @@ def test_four_spellings_give_the_same_boxes(shared):
     assert simgap.check(shared / "formats/voc100/gts/pascalvoc_format").ignore_regions == 38
     for other in others:
         assert [row[:2] for row in other] == [row[:2] for row in first]
-        assert np.array([row[2:] for row in other]) == pytest.approx(np.array([row[2:] for row in first]), abs=0.01)
+        assert np.array([row[2:] for row in other]) == pytest.approx(
+            np.array([row[2:] for row in first]), abs=0.01
+        )
 
 
 def test_predictions_with_ids_of_their_own_match_by_name(shared):
     folder = shared / "formats/voc100"
-    scores = [simgap.eval(folder / "gts" / name, folder / "dets/coco_format", draws=0).AP50 for name in SPELLINGS[1:]]
+    scores = [
+        simgap.eval(folder / "gts" / name, folder / "dets/coco_format", draws=0).AP50
+        for name in SPELLINGS[1:]
+    ]
     assert scores == pytest.approx([61.0] * 3, abs=0.1)
 
 
-@pytest.mark.parametrize("file", ["coco_eval/instances_val2014_100.json", "blenderproc/coco_data/coco_annotations.json"])
+@pytest.mark.parametrize(
+    "file", ["coco_eval/instances_val2014_100.json", "blenderproc/coco_data/coco_annotations.json"]
+)
 def test_outlines_paint_what_pycocotools_paints(shared, file):
-    reference, dataset = COCO(shared / "formats" / file), simgap.load_dataset(shared / "formats" / file)
+    reference, dataset = (
+        COCO(shared / "formats" / file),
+        simgap.load_dataset(shared / "formats" / file),
+    )
     differing = objects = 0
     for sample in (s for s in dataset.samples if s.mask):
         expected = np.zeros(sample.size[::-1], np.uint8)
         for item in sorted(reference.imgToAnns[sample.source_id], key=lambda item: -item["area"]):
-            expected[reference.annToMask(item) > 0] = dataset.mask_classes.index(reference.cats[item["category_id"]]["name"])
-        differing, objects = differing + (read_truth(sample) != expected).sum(), objects + (expected > 0).sum()
+            expected[reference.annToMask(item) > 0] = dataset.mask_classes.index(
+                reference.cats[item["category_id"]]["name"]
+            )
+        differing, objects = (
+            differing + (read_truth(sample) != expected).sum(),
+            objects + (expected > 0).sum(),
+        )
     assert differing / objects < 0.005
 
 

@@ -47,13 +47,18 @@ def test_one_video_is_cut_into_stretches():
 
 
 def test_a_clip_on_both_sides_is_named_in_the_result(tmp_path):
-    data = mask_dataset(tmp_path / "data", dict.fromkeys(["train/dawn_1", "train/dusk_1", "test/dusk_2", "test/noon_1"], MASK))
+    data = mask_dataset(
+        tmp_path / "data",
+        dict.fromkeys(["train/dawn_1", "train/dusk_1", "test/dusk_2", "test/noon_1"], MASK),
+    )
     (note,) = simgap.eval(data, data / "masks/test", pred_names="road,car").notes
     assert "clip dusk is in both train and test (1 of 2 test frames)" in note
 
 
 def test_a_near_duplicate_is_named_and_other_photos_are_not(tmp_path):
-    data = mask_dataset(tmp_path / "data", dict.fromkeys(["train/a", "train/b", "test/c", "test/d"], MASK))
+    data = mask_dataset(
+        tmp_path / "data", dict.fromkeys(["train/a", "train/b", "test/c", "test/d"], MASK)
+    )
     assert not [warning for warning in simgap.check(data).warnings if "leak" in warning]
     original = Image.fromarray(photo(size=(12, 9))).resize((120, 90))
     write(data / "images/train/b.png", original)

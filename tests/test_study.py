@@ -34,8 +34,7 @@ def arguments(settings):
 
 
 def steps_to_do(study, settings, cache, real=None):
-    notes = simgap.run(study, real, set=settings, cache=cache, dry_run=True).notes
-    return [note.removesuffix(" (to do)") for note in notes if note.endswith("(to do)")]
+    return simgap.run(study, real, set=settings, cache=cache, dry_run=True).to_do
 
 
 def test_without_real_data_nothing_is_called_real(tiny, cache, tmp_path, cli):

@@ -11,7 +11,7 @@ import simgap
 from simgap import SimgapError
 from simgap.core.labels import STREET7
 from simgap.models.dinov2 import ARCHITECTURE, Dinov2
-from simgap.models.segmenter import Decoder, segmentation_loss
+from simgap.models.segmenter import Segmenter, segmentation_loss
 from simgap.models.weights import find_weights
 from simgap.train import loop
 from simgap.train.batches import indices_at
@@ -113,7 +113,7 @@ def test_features_equal_stock_timms_in_float32():
     import timm
 
     try:
-        pretrained = find_weights(TrainSettings().weights)
+        pretrained = find_weights(TrainSettings().spec.weights)
     except SimgapError:
         pytest.skip("the Hugging Face hub cannot be reached")
     image = np.array(Image.fromarray(photo(size=(8, 6))).resize((112, 84)))
@@ -147,7 +147,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
     def train(kill_at=None):
         torch.manual_seed(0)
-        decoder, steps = Decoder(3).to(memory_format=torch.channels_last), []
+        decoder, steps = Segmenter(3).to(memory_format=torch.channels_last), []
 
         def loss_at(step):
             if step == kill_at:

@@ -1,4 +1,4 @@
-"""Scores a results file with a peer. Usage: run_coco.py pycocotools|hotcoco TRUTH RESULTS [DRAWS]"""
+"""Scores results with a peer. Usage: run_coco.py pycocotools|hotcoco TRUTH RESULTS [DRAWS]"""
 
 import contextlib
 import json

@@ -1,6 +1,6 @@
 """Renders exported simgap scenes with Blender Cycles. It runs in Blender's own environment.
 
-Usage: run_cycles.py SCENES JOBS_JSON. Each job is a folder to write, a frame count and settings.
+Usage: run_cycles.py SCENES JOB_JSON. The job is a folder to write, a frame count and settings.
 
 It is written for Cycles' speed. Data persists between frames, every mesh stays instanced, and
 no shader is compiled after the start: objects carry their materials' values as attributes.
@@ -8,7 +8,6 @@ no shader is compiled after the start: objects carry their materials' values as 
 
 import json
 import sys
-import time
 from pathlib import Path
 
 import bpy
@@ -181,19 +180,15 @@ class Stage:
         bpy.data.images["Render Result"].save_render(str(out / f"{frame:06d}.png"))
 
 
-def main(folder, jobs):
-    stage = Stage(folder)
-    for job in jobs:
-        out = Path(job["out"])
-        out.mkdir()
-        stage.scene.world.cycles.sampling_method = job["settings"].pop("sky_sampling")
-        for name, value in job["settings"].items():
-            setattr(stage.scene.cycles, name, value)
-        started = time.perf_counter()
-        for frame in range(job["frames"]):
-            stage.show(frame)
-            stage.render(out, frame)
-        (out / "seconds").write_text(str(time.perf_counter() - started))
+def main(folder, job):
+    stage, out = Stage(folder), Path(job["out"])
+    out.mkdir()
+    stage.scene.world.cycles.sampling_method = job["settings"].pop("sky_sampling")
+    for name, value in job["settings"].items():
+        setattr(stage.scene.cycles, name, value)
+    for frame in range(job["frames"]):
+        stage.show(frame)
+        stage.render(out, frame)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ _HOMES = {
     "render": "study.stages",
     "train": "study.stages",
     "predict": "study.stages",
+    "export": "study.stages",
     "eval": "study.evaluation",
     "gap": "study.evaluation",
     "check": "study.datasets",

@@ -55,14 +55,22 @@ def run(
         str | None, Option(help="Labelled real photos, or 'camvid' to download it.")
     ] = None,
     out: Annotated[Path | None, Option(help="The study's folder. [default: runs/NAME]")] = None,
+    sim: Annotated[
+        str | None, Option(help="Your own simulated dataset, instead of renders.")
+    ] = None,
     set_: o.Set = None,
+    scale: Annotated[str | None, Option(help="small or paper. [default: small]")] = None,
     cache: Annotated[Path | None, Option(help="Where finished steps are kept.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="List the steps, and run none.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List the runs with their time and disk.")
+    ] = False,
     as_json: o.Json = False,
 ) -> None:
     """Run a study: render, train, score and report."""
-    results = api.run(study, real, out, set=_assignments(set_), cache=cache, dry_run=dry_run)
-    output.show(results, as_json, output.study)
+    results = api.run(
+        study, real, out, sim=sim, set=_assignments(set_), scale=scale, cache=cache, dry_run=dry_run
+    )
+    output.show(results, as_json, output.plan if dry_run else output.study)
 
 
 @app.command()
@@ -104,7 +112,7 @@ def render(
 def train(
     data: Annotated[list[str], Argument(help=o.DATA_HELP)],
     out: o.Out,
-    task: Annotated[str | None, Option(help="[default: segment]")] = None,
+    task: Annotated[str | None, Option(help="segment or detect. [default: by the labels]")] = None,
     model: Annotated[str | None, Option(help="See 'simgap list models'.")] = None,
     val: Annotated[str | None, Option(help="A dataset that chooses the checkpoint.")] = None,
     init: Annotated[Path | None, Option(help="A model to go on from.")] = None,
@@ -118,7 +126,7 @@ def train(
     from simgap.train.settings import TrainSettings
 
     training = {**_assignments(set_), **given(model=model, seed=seed)}
-    TrainSettings.parse(training, "train")
+    TrainSettings.require_keys(training, "--set")
     made = api.train(
         data, out, task=task, val=val, init=init, classes=classes, names=names, **training
     )
@@ -130,10 +138,29 @@ def predict(
     model: Annotated[Path, Argument(help="A model folder from 'simgap train'.")],
     images: Annotated[str, Argument(help="A photo, a folder of photos, or a dataset.")],
     out: o.Out,
+    draw: Annotated[bool, Option(help="Also write the photos with a detector's boxes.")] = True,
+    confidence: Annotated[float, Option(help="The least score of a drawn box.")] = 0.25,
     as_json: o.Json = False,
 ) -> None:
     """Write a model's predictions."""
-    output.show(api.predict(model, images, out), as_json, output.written)
+    output.show(
+        api.predict(model, images, out, draw=draw, confidence=confidence), as_json, output.written
+    )
+
+
+@app.command()
+def export(
+    model: Annotated[Path, Argument(help="A model folder from 'simgap train'.")],
+    out: Annotated[Path, Option(help="The .onnx file to write.")],
+    size: Annotated[
+        str | None,
+        Option(metavar="WxH", help="Of the photos that it is for. [default: as in training]"),
+    ] = None,
+    check_on: Annotated[Path | None, Option(help="A photo on which to check it.")] = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write a model as ONNX, checked against ONNX Runtime."""
+    output.show(api.export(model, out, size=size, check_on=check_on), as_json, output.written)
 
 
 @app.command("eval")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simgap.core.results import Check, Gap, Results, Score, Written
+    from simgap.core.results import Check, Gap, Plan, Results, Score, Written
 
 
 def show(result: Any, as_json: bool, as_text: Callable[[Any], None]) -> None:
@@ -94,13 +94,35 @@ def gap(result: Gap) -> None:
 def study(results: Results) -> None:
     from simgap.report import wording
 
-    if not results.runs:
-        line(*results.notes)
-        return
     table(*wording.table(results))
     line(wording.finding(results), *map(wording.comparison, results.comparisons), "")
     line(*wording.remarks(results.headline().real), *results.notes)
     line(f"Report: {Path(results.folder or '') / 'report.html'}")
+
+
+def plan(planned: Plan) -> None:
+    rows = [
+        (run.name, run.steps, _duration(run.seconds), f"{run.bytes / 1e9:.2f} GB")
+        for run in planned.runs
+    ]
+    table(["run", "steps at most", "time", "disk"], rows)
+    line(
+        f"{len(planned.runs)} runs: about {_duration(planned.seconds)} on this machine, of which "
+        f"{_duration(planned.rendering_seconds)} is rendering, and "
+        f"{planned.bytes / 1e9:.1f} GB of disk."
+    )
+    if planned.share_of_steps < 1:
+        line(f"With halving, a run takes {planned.share_of_steps:.0%} of its steps on average.")
+    if any(run.settings["patience"] for run in planned.runs):
+        line("Early stopping will make most runs shorter.")
+
+
+def _duration(seconds: float) -> str:
+    units = (("days", 86400), ("h", 3600), ("min", 60))
+    return next(
+        (f"{seconds / length:.1f} {unit}" for unit, length in units if seconds >= 2 * length),
+        f"{seconds:.0f} s",
+    )
 
 
 def check(result: Check) -> None:

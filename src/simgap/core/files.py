@@ -117,28 +117,32 @@ def require_unused(folder: Path) -> None:
 
 
 @contextmanager
-def new_folder(folder: Path, refresh: bool = False) -> Iterator[Path]:
+def new_folder(folder: Path, refresh: bool = False, job: str | None = None) -> Iterator[Path]:
     """Yield a scratch folder that becomes `folder` only if the block succeeds.
 
-    With `refresh`, its files replace those of the same names in `folder`, and others stay.
+    With `refresh`, its files replace those of the same names in `folder`, and others stay. With
+    `job`, an interruption leaves the scratch folder for the next attempt at that job.
     """
     if not refresh:
         require_unused(folder)
-    folder, tag = folder.resolve(), uuid.uuid4().hex[:8]
+    folder, tag = folder.resolve(), job or uuid.uuid4().hex[:8]
     # An existing folder may be a mount point or a shell's working directory, so it is kept.
     exists = folder.exists()
     scratch = (
         folder / f".{tag}.partial" if exists else folder.with_name(f".{folder.name}.{tag}.partial")
     )
-    scratch.mkdir(parents=True)
+    scratch.mkdir(parents=True, exist_ok=True)
     try:
         yield scratch
-        if exists:
-            _move_into(scratch, folder)
-        else:
-            scratch.rename(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    except BaseException as error:
+        if not job or isinstance(error, SimgapError):
+            shutil.rmtree(scratch, ignore_errors=True)
+        raise
+    if exists:
+        _move_into(scratch, folder)
+        shutil.rmtree(scratch)
+    else:
+        scratch.rename(folder)
 
 
 def _move_into(source: Path, target: Path) -> None:

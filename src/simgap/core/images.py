@@ -62,6 +62,15 @@ def read_image(path: Path, longest_side: int | None = None) -> np.ndarray:
         return np.array(image)
 
 
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    import cv2
+
+    shrinks = width < 0.75 * image.shape[1]
+    return cv2.resize(
+        image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC
+    )
+
+
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Grey (8 or 16 bits) or RGB. OpenCV's default settings write five times as fast as Pillow."""
     import cv2

@@ -49,6 +49,20 @@ class Boxes:
     def area(self) -> np.ndarray:
         return np.multiply(*self.wh.T) if self.areas is None else self.areas
 
+    def moved(self, scale: ArrayLike, offset: ArrayLike) -> "Boxes":
+        """With each corner at `corner * scale + offset`; a negative scale mirrors."""
+        corners = np.sort(self.xyxy.reshape(-1, 2, 2) * np.asarray(scale) + offset, axis=1)
+        return Boxes(corners.reshape(-1, 4), self.labels, self.ignore, self.scores)
+
+    def clipped(self, window: tuple[float, ...]) -> "Boxes":
+        xyxy = self.xyxy.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
+        return Boxes(xyxy, self.labels, self.ignore, self.scores)
+
+    def within(self, window: tuple[float, ...]) -> "Boxes":
+        """What is left of them in a crop."""
+        inside = self.clipped(window)
+        return inside[(inside.wh > 0).all(axis=1)]
+
     def for_each_class(self, classes: int) -> tuple["Boxes", np.ndarray]:
         """With each ANY_CLASS region repeated for every class; and each box's row in these."""
         general = self.labels == ANY_CLASS
@@ -63,6 +77,13 @@ class Boxes:
     def __getitem__(self, which: Any) -> "Boxes":
         columns: list[Any] = [c if c is None else c[which] for c in vars(self).values()]
         return Boxes(*columns)
+
+
+def central_square(size: tuple[int, int], side: int | None) -> tuple[int, int, int, int]:
+    """x0, y0, x1, y1 of a central crop, within the image; with no `side`, the whole image."""
+    width, height = (min(side or length, length) for length in size)
+    x0, y0 = (size[0] - width) // 2, (size[1] - height) // 2
+    return x0, y0, x0 + width, y0 + height
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,11 @@ class Settings(BaseModel):
         return values
 
     @classmethod
+    def require_keys(cls, values: Mapping[str, Any], source: str) -> None:
+        if unknown := [key for key in values if key not in cls.model_fields]:
+            raise SimgapError(f"{source}: {unknown_name('key', unknown[0], cls.model_fields)}")
+
+    @classmethod
     def parse(cls, values: Any, source: object) -> Self:
         """Validate `values`, reporting the first fault as one line that starts with `source`."""
         try:
@@ -70,7 +75,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return values
 
 
-def _parse_size(value: Any) -> tuple[int, int]:
+def parse_size(value: Any) -> tuple[int, int]:
     try:
         sides = value.lower().split("x") if isinstance(value, str) else value
         width, height = (int(side) for side in sides)
@@ -81,4 +86,4 @@ def _parse_size(value: Any) -> tuple[int, int]:
     return width, height
 
 
-Size = Annotated[tuple[int, int], BeforeValidator(_parse_size)]
+Size = Annotated[tuple[int, int], BeforeValidator(parse_size)]

@@ -17,7 +17,7 @@ from simgap.core.results import Check
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.formats.layout import DONT_CARE
 from simgap.data.leaks import find_leaks
-from simgap.data.masks import read_truth
+from simgap.data.masks import read_truth, require_stated_size
 
 MAX_WARNINGS = 200
 RARE = 0.001  # a class's share of all objects or pixels
@@ -89,7 +89,7 @@ def _examine(masked_splits: set, boxed_splits: set, sample: Sample) -> _Findings
         if sample.image and sample.image.is_file():
             read_image(sample.image, 64)  # only decoding finds a file that is cut short
             found.size = image_size(sample.image)
-            found.problems += _size_problems(sample, found.size)
+            require_stated_size(sample, found.size)
         if sample.mask:
             mask = read_truth(sample)
             found.size, found.pixels = (
@@ -102,16 +102,6 @@ def _examine(masked_splits: set, boxed_splits: set, sample: Sample) -> _Findings
     if sample.boxes and (size := found.size or sample.size):
         found.problems += [f"{where}: {problem}" for problem in _box_problems(sample.boxes, size)]
     return found
-
-
-def _size_problems(sample: Sample, shown: tuple[int, int]) -> list[str]:
-    if sample.size in (None, shown) or not sample.size:
-        return []
-    turned = " once its EXIF rotation is applied" if sample.size == shown[::-1] else ""
-    return [
-        f"{sample.image}: {shown[0]}x{shown[1]}{turned}, but its labels say {sample.size[0]}x"
-        f"{sample.size[1]}; label it as it is shown, or save it as it was labelled"
-    ]
 
 
 def _box_problems(boxes: Boxes, size: tuple[int, int]) -> list[str]:

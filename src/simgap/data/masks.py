@@ -114,6 +114,16 @@ def read_truth(sample: Sample) -> np.ndarray:
     return mask
 
 
+def require_stated_size(sample: Sample, shown: tuple[int, int]) -> None:
+    """A photo must have the size that its labels state, or its boxes are somewhere else."""
+    if sample.size and sample.size != shown:
+        turned = " once its EXIF rotation is applied" if sample.size == shown[::-1] else ""
+        raise SimgapError(
+            f"{sample.image}: {shown[0]}x{shown[1]}{turned}, but its labels say {sample.size[0]}x"
+            f"{sample.size[1]}; label it as it is shown, or save it as it was labelled"
+        )
+
+
 def require_size(path: Path, mask: np.ndarray, size: tuple[int, ...], other: Path) -> None:
     if mask.shape[::-1] != size:
         turned = " (is one turned by EXIF?)" if mask.shape == size else ""

@@ -112,10 +112,10 @@ def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
     boxes = own.boxes
     if boxes is not None and own.size != true.size:
         if own.size == UNKNOWN_SIZE:
-            boxes = yolo.scaled(boxes, sized(true))
+            boxes = boxes.moved(sized(true), 0)
         elif true.size == UNKNOWN_SIZE:
             width, height = own.size or sized(true)
-            boxes = yolo.scaled(boxes, (1 / width, 1 / height))
+            boxes = boxes.moved((1 / width, 1 / height), 0)
         elif own.size and true.size:
             raise SimgapError(
                 f"{found.path}: takes '{own.name}' to be {own.size[0]}x{own.size[1]}, "

@@ -2,7 +2,10 @@
 
 from pathlib import Path, PurePosixPath
 
+from pydantic import Field
+
 from simgap.core.files import check_version, read_json, write_json
+from simgap.core.settings import Settings
 from simgap.data.dataset import Dataset
 from simgap.data.formats.export import export_names
 
@@ -19,21 +22,22 @@ def prediction_names(dataset: Dataset) -> list[str]:
     return ["/".join(p.replace(":", "_") for p in path if p.strip("/.")) for path in parts]
 
 
-def write_provenance(folder: Path, seen: list[str], validated_on: str | None) -> None:
-    record = {
-        "format_version": FORMAT_VERSION,
-        "seen_in_training": seen,
-        "validated_on": validated_on,
-    }
-    write_json(folder / FILE_NAME, record, indent=1)
+class Provenance(Settings):
+    format_version: int = FORMAT_VERSION
+    seen_in_training: list[str] = Field(default_factory=list)  # by their prediction names
+    validated_on: str | None = None  # the real labels that chose the model's checkpoint
+    crop: int | None = None  # the model saw only a central square of this side
 
+    def write(self, folder: Path) -> None:
+        write_json(folder / FILE_NAME, self.model_dump(), indent=1)
 
-def read_provenance(predictions: Path) -> tuple[list[str], str | None]:
-    """The predicted images that the model trained on, and the labels that chose its checkpoint."""
-    is_ours = predictions.name == "predictions.json"
-    path = (predictions.parent if is_ours else predictions) / FILE_NAME
-    record = read_json(path) if path.is_file() else None
-    if not isinstance(record, dict) or "seen_in_training" not in record:
-        return [], None
-    check_version(path, record, FORMAT_VERSION)
-    return record["seen_in_training"], record.get("validated_on")
+    @staticmethod
+    def beside(predictions: Path) -> "Provenance":
+        """Empty for another trainer's predictions."""
+        is_ours = predictions.name == "predictions.json"
+        path = (predictions.parent if is_ours else predictions) / FILE_NAME
+        record = read_json(path) if path.is_file() else None
+        if not isinstance(record, dict) or "seen_in_training" not in record:
+            return Provenance()
+        check_version(path, record, FORMAT_VERSION)
+        return Provenance.parse(record, path)

@@ -167,7 +167,7 @@ def _joined(per_image: Sequence[Boxes], numbers: np.ndarray) -> tuple[Boxes, np.
     def column(name: str) -> np.ndarray:
         return np.concatenate([getattr(boxes, name) for boxes in per_image])
 
-    scored = per_image[0].scores is not None
+    scored = all(boxes.scores is not None for boxes in per_image)
     scores, areas = (column("scores"), None) if scored else (None, column("area"))
     boxes = Boxes(column("xyxy"), column("labels"), column("ignore"), scores, areas, column("wh"))
     return boxes, np.repeat(numbers, [len(boxes) for boxes in per_image])

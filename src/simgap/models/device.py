@@ -1,5 +1,9 @@
 """Where models run, and in what precision."""
 
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -20,13 +24,37 @@ def compute_dtype() -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def autocast() -> torch.autocast:
-    return torch.autocast(device().type, torch.bfloat16, enabled=compute_dtype() == torch.bfloat16)
+def autocast(enabled: bool = True) -> torch.autocast:
+    return torch.autocast(
+        device().type, torch.bfloat16, enabled and compute_dtype() == torch.bfloat16
+    )
 
 
 def precision() -> str:
     """What, besides its inputs, decides a model's exact numbers."""
     return f"{device().type} {str(compute_dtype()).removeprefix('torch.')}"
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """glibc hands each large tensor back to the system, and then faults its pages in again at
+    the next step, which costs a tenth of the time. Inside the block, it keeps them."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, 1 << 30)
+    try:
+        yield
+    finally:  # the values that glibc reaches by itself in a process with large arrays
+        for setting, value in (
+            (mmap_max, 65536),
+            (mmap_threshold, 32 << 20),
+            (trim_threshold, 64 << 20),
+        ):
+            libc.mallopt(setting, value)
+        libc.malloc_trim(0)
 
 
 def has_matrix_units() -> bool:

@@ -2,41 +2,22 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from simgap.core.labels import IGNORE
-from simgap.models.device import autocast
-from simgap.models.dinov2 import CHANNELS
+from simgap.models.decoder import Decoder
 
-UPSCALE = 4  # class scores for each side of a patch
-WIDTH = 128
 _PIXELS_AT_ONCE = 1 << 26  # bounds the memory of full-size class scores
 
 
-class Decoder(nn.Module):
+class Segmenter(Decoder):
     def __init__(self, classes: int) -> None:
-        super().__init__()
-        self.project = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(CHANNELS, WIDTH, 1))
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.GELU(), nn.Conv2d(WIDTH, WIDTH, 3, padding=1)) for _ in range(2)
-        )
-        self.classify = nn.Sequential(
-            nn.GELU(), nn.Conv2d(WIDTH, classes * UPSCALE**2, 1), nn.PixelShuffle(UPSCALE)
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        """From features (B, rows, columns, C) to class scores (B, K, 4 rows, 4 columns)."""
-        with autocast():
-            x = self.project(features.permute(0, 3, 1, 2))
-            for block in self.blocks:
-                x = x + block(x)
-            return self.classify(x).float().contiguous()
+        super().__init__(classes, width=128, depth=2)
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
-        return segmentation_loss(self(features), targets)
+        return segmentation_loss(self(features), targets.long())
 
-    @torch.no_grad()
-    def segment(self, features: Tensor, height: int, width: int) -> Tensor:
+    def infer(self, features: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Class indices (height, width) for one image's features."""
         scores = self(features[None])
         best = scores.new_full((height, width), -torch.inf)
@@ -47,7 +28,7 @@ class Decoder(nn.Module):
             score, index = F.interpolate(part, (height, width), mode="bilinear")[0].max(dim=0)
             classes = torch.where(score > best, (index + first).to(torch.uint8), classes)
             best = torch.maximum(best, score)
-        return classes
+        return (classes,)
 
 
 def segmentation_loss(scores: Tensor, targets: Tensor) -> Tensor:

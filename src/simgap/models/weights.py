@@ -5,7 +5,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.progress import say
@@ -40,14 +40,24 @@ def find_weights(source: str, download: bool = True) -> Path:
         hub_log.setLevel(level)
 
 
-def load_weights(module: nn.Module, source: str | Path) -> None:
-    """Fill every parameter of `module`; the file may hold more, such as a classifier."""
-    path = source if isinstance(source, Path) else find_weights(source)
+def read_weights(path: Path) -> dict[str, Tensor]:
     try:
-        missing = module.load_state_dict(load_file(path), strict=False).missing_keys
-    except (OSError, SafetensorError, RuntimeError) as error:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
         raise SimgapError(
             f"{path}: unusable weights ({first_line(error)}); replace the file"
         ) from None
-    if missing:
-        raise SimgapError(f"{path}: has no '{missing[0]}'; these are weights of another model")
+
+
+def load_weights(module: nn.Module, path: Path, tensors: dict[str, Tensor] | None = None) -> None:
+    """Fill every parameter of `module`; the file may hold more, such as a classifier."""
+    try:
+        fits = not module.load_state_dict(
+            read_weights(path) if tensors is None else tensors, strict=False
+        ).missing_keys
+    except RuntimeError:
+        fits = False
+    if not fits:
+        raise SimgapError(
+            f"{path}: holds the weights of another model; check 'weights' and 'model'"
+        )

@@ -40,9 +40,11 @@ class Sensor(Settings):
         defaults = {"sensor": read_yaml(Path(__file__).with_name("sensor.yaml"))}
         return cls.parse(overlay(defaults, {"sensor": changes})["sensor"], f"{source}: sensor")
 
-    def develop(self, radiance: np.ndarray, seed: int, frame: int) -> tuple[np.ndarray, dict]:
+    def develop(
+        self, radiance: np.ndarray, seed: int, frame: int, clip_length: int = 1
+    ) -> tuple[np.ndarray, dict]:
         """The RGB picture (H, W, 3) of a frame, and the values drawn for it."""
-        draws = Draws(seed, frame)
+        draws = Draws(seed, frame // clip_length)  # one camera films a whole clip
         drawn = draws.section("sensor", self)
         signal = _lens(_expose(radiance.astype(np.float32), drawn), drawn)
         signal = _add_noise(signal, drawn, generator(seed, frame, "sensor"))

@@ -19,6 +19,10 @@ class Source:
     sensor: Sensor
     settings: dict[str, Any]  # all of the world's, but for the sensor's
 
+    @property
+    def clip_length(self) -> int:
+        return getattr(self.world, "clip_length", 1)
+
     def written(self) -> dict[str, Any]:
         """The contents of a world file that gives this source again."""
         return {**self.settings, "sensor": self.sensor.model_dump()}

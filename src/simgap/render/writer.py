@@ -20,17 +20,30 @@ Record = dict[str, Any]
 Splits = dict[str, list[int]]  # each split's first frame, and the one after its last
 
 
-def split_ranges(train: int, val: int, test: int) -> Splits:
-    ends = np.cumsum([0, train, val, test]).tolist()
+def split_ranges(train: int, val: int, test: int, clip_length: int = 1) -> Splits:
+    """Each count is rounded up to whole clips."""
+    ends = np.cumsum(
+        [0, *(-(-count // clip_length) * clip_length for count in (train, val, test))]
+    ).tolist()
     ranges = {name: ends[i : i + 2] for i, name in enumerate(("train", "val", "test"))}
     return {name: span for name, span in ranges.items() if span[0] < span[1]}
+
+
+def default_splits(frames: int, clip_length: int) -> Splits:
+    """70% train, 10% val and 20% test, in whole clips but for the last."""
+    clips = -(-frames // clip_length)
+    test, val = max(clips // 5, min(1, clips - 1)), clips // 10
+    spans = split_ranges(clips - val - test, val, test)
+    return {
+        name: [min(frames, edge * clip_length) for edge in span] for name, span in spans.items()
+    }
 
 
 def write_frame(
     folder: Path, index: int, frame: Frame, source: Source, seed: int, extras: Iterable[str] = ()
 ) -> Record:
     """Apply the sensor and write one frame's images. `extras` may name depth and normals."""
-    picture, drawn = source.sensor.develop(frame.stored_radiance(), seed, index)
+    picture, drawn = source.sensor.develop(frame.stored_radiance(), seed, index, source.clip_length)
     labels = frame.labels
     for kind, pixels in (
         ("images", picture),
@@ -63,6 +76,7 @@ def write_index(
         ],
         "images": [
             {"id": i, "file_name": f"images/{i:06d}.png", "width": width, "height": height}
+            | ({"video": i // source.clip_length} if source.clip_length > 1 else {})
             for i in range(count)
         ],
     }

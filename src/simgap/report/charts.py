@@ -17,7 +17,7 @@ _SIM = "#b4bcc7"
 def per_class_chart(results: Results, path: Path) -> None:
     """Each run on the real side, beside the headline run on its sim side."""
     headline = results.headline()
-    ranked = sorted(results.runs, key=lambda run: -run.real.score)[:MAX_RUNS]
+    ranked = [run for run in results.ranked() if run.status == "done"][:MAX_RUNS] or [headline]
     series = [(f"{headline.name}, on sim", headline.sim, _SIM)]
     series += [
         (f"{run.name}, on {target_name(run)}", run.real, c)
@@ -31,7 +31,7 @@ def per_class_chart(results: Results, path: Path) -> None:
     names = names[:MAX_CLASSES]
 
     figure = Figure(
-        figsize=(9, 1.2 + len(names) * (0.14 + 0.13 * len(series))), layout="constrained"
+        figsize=(9, 1.8 + len(names) * (0.14 + 0.13 * len(series))), layout="constrained"
     )
     axes, height = figure.subplots(), 0.8 / len(series)
     for place, (label, score, colour) in enumerate(series):
@@ -52,7 +52,11 @@ def per_class_chart(results: Results, path: Path) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.3)
     axes.set_axisbelow(True)
-    figure.legend(loc="outside upper center", ncols=min(4, len(series)), frameon=False)
+    figure.legend(
+        loc="outside upper center",
+        ncols=min(len(series), max(1, 90 // max(len(s[0]) + 5 for s in series))),
+        frameon=False,
+    )
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=120)
 

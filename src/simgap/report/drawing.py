@@ -50,7 +50,9 @@ def _with_boxes(
     drawn, colours = photo.copy(), palette(classes)
     pen, boxes = ImageDraw.Draw(drawn), boxes[:MAX_BOXES]
     corners = (
-        (boxes.xyxy * np.tile(np.divide(photo.size, size), 2)).clip(-10, 10 * PANEL_SIDE).tolist()
+        (boxes.xyxy * np.tile(np.divide(photo.size, size), 2))
+        .clip(-10, max(photo.size) + 10)
+        .tolist()
     )
     for i, (box, label, ignore) in enumerate(zip(corners, boxes.labels, boxes.ignore, strict=True)):
         colour = _REGION if ignore else tuple(colours[label].tolist())
@@ -78,6 +80,17 @@ def truth_and_prediction(
     else:
         panels = [_with_mask(photo, sample, classes) for sample in (true, predicted)]
     return [np.asarray(panel) for panel in (photo, *panels)]
+
+
+def save_with_boxes(path: Path, sample: Sample, classes: Classes, confidence: float) -> None:
+    """The photo at full size, with its confident predictions."""
+    assert sample.image and sample.boxes is not None
+    photo, confident = (
+        Image.fromarray(read_image(sample.image)),
+        sample.boxes[np.asarray(sample.boxes.scores) >= confidence],
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _with_boxes(photo, confident, photo.size, classes).save(path, quality=90)
 
 
 def save_row(path: Path, panels: list[np.ndarray]) -> None:

@@ -14,9 +14,11 @@ from simgap.core.palette import palette
 from simgap.core.results import Results, Run
 from simgap.report import wording
 from simgap.report.charts import MAX_CLASSES, per_class_chart
+from simgap.report.sweep_charts import curves_chart, scatter_chart
 
 FORMAT_VERSION = 1
 RESULTS, REPORT, CHART = "results.json", "report.html", "figures/per-class.png"
+SCATTER, CURVES = "figures/sim-against-real.png", "figures/training.png"
 
 
 def write_results(folder: Path, results: Results) -> None:
@@ -58,7 +60,8 @@ def _row(run: Run) -> dict[str, object]:
                 strict=True,
             )
         )
-    row["real_images"] = run.real_images
+    row |= run.model_dump(include={"real_images", "val_score", "steps"})
+    row |= {key: run.settings.get(key) for key in ("model", "optimiser", "learning_rate")}
     for side, score in (("sim", run.sim), (target, run.real)):
         row |= {f"{side}: {name}": value for name, value in score.per_class.items()}
     return row
@@ -82,6 +85,10 @@ def write_report(folder: Path, results: Results) -> None:
             "ignore", "Glyph"
         )  # the page's table has any name that the font lacks
         per_class_chart(results, folder / CHART)
+        if has_curves := any(run.history for run in results.runs):
+            curves_chart(results, folder / CURVES)
+        if results.analysis:
+            scatter_chart(results, results.analysis, folder / SCATTER)
 
     def embedded(file: str) -> str:
         path = (folder / file).resolve()
@@ -102,6 +109,8 @@ def write_report(folder: Path, results: Results) -> None:
         wording=wording,
         embedded=embedded,
         chart=CHART,
+        scatter=SCATTER,
+        curves=has_curves and CURVES,
         max_classes=MAX_CLASSES,
         class_names=list({**headline.real.per_class, **headline.sim.per_class}),
         legend=[

@@ -1,6 +1,8 @@
 """Results in words, for the terminal and the report alike."""
 
-from simgap.core.results import Difference, Gap, Interval, Results, Score
+from simgap.core.results import Analysis, Difference, Gap, Interval, Results, Score, View
+
+_MARKS = {"done": "", "stopped": " (stopped at {share:.0%})", "diverged": " (diverged)"}
 
 
 def with_interval(value: float | None, limits: Interval | None, digits: int = 1) -> str:
@@ -19,7 +21,7 @@ def target_name(run: Gap) -> str:
 def finding(results: Results) -> str:
     run = results.headline()
     subject = (
-        "The model" if run.name == "model" else f"Trained only on renders, the {run.name} model"
+        "The model" if run.name == "model" else f"Trained only on simulation, the {run.name} model"
     )
     return gap_sentence(subject, run)
 
@@ -47,14 +49,14 @@ def comparison(difference: Difference) -> str:
 
 
 def table(results: Results) -> tuple[list[str], list[list[str]]]:
-    """Headings and rows. Runs rank by real score: a small gap can just mean a poor sim one."""
+    """Headings and rows."""
     first = results.runs[0]
     has_oracle = any(run.gap_oracle is not None for run in results.runs)
     metric = first.real.metric
     headings = ["run", f"{target_name(first)} {metric}", f"sim {metric}", "gap", "gap %"]
     rows = [
         [
-            run.name,
+            run.name + _MARKS[run.status].format(share=run.steps / max(1, run.planned_steps)),
             with_interval(run.real.score, run.real.interval),
             with_interval(run.sim.score, run.sim.interval),
             with_interval(run.gap_abs, run.gap_interval),
@@ -66,9 +68,32 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
             ]
             * has_oracle,
         ]
-        for run in sorted(results.runs, key=lambda run: -run.real.score)
+        for run in results.ranked()
     ]
     return headings + ["behind real"] * has_oracle, rows
+
+
+def regressions(analysis: Analysis) -> list[str]:
+    lines = [
+        f"{len(analysis.counted)} finished runs are analysed; {len(analysis.not_converged)} more "
+        f"scored under {analysis.converged:g} on sim, and count as not converged."
+    ]
+    for name, line in analysis.regressions.items():
+        runs = f"all {line.runs} runs" if name == "all" else f"the {line.runs} {name} runs"
+        lines.append(
+            f"Over {runs}, a point more on sim carries over as "
+            f"{with_interval(line.slope, line.slope_interval, 2)} points."
+        )
+    return lines + ["That is too few for a regression."] * (not analysis.regressions)
+
+
+def ranges(view: View) -> list[str]:
+    spreads = {"heads": view.range_over_heads, "backbones": view.range_over_backbones}
+    return [
+        f"The gap varies by {with_interval(spread.points, spread.interval)} points over {part}."
+        for part, spread in spreads.items()
+        if spread
+    ]
 
 
 def further_figures(score: Score) -> dict[str, str]:

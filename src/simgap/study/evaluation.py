@@ -161,8 +161,8 @@ def _predictions(source: Path, truth: Truth, mapping: ClassMap | None) -> Iterat
         truth, ModelCard.read(source).classes, mapping, source
     )  # fail before the slow part
     photos = truth.scored.photographed()
-    from simgap.train.segmentation import predict_masks
+    from simgap.train.prediction import predict_dataset
 
     with TemporaryDirectory(prefix="simgap-") as folder:
-        predict_masks(source, photos, Path(folder))
+        predict_dataset(source, photos, Path(folder))
         yield Path(folder)

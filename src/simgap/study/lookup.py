@@ -25,12 +25,14 @@ def list_names(kind: str) -> list[dict[str, Any]]:
 
 
 def _models() -> list[dict[str, Any]]:
-    from simgap.models.dinov2 import backbone_parameters
-    from simgap.models.segmenter import Decoder
-    from simgap.train.settings import MODELS
+    """Parameters are counted for one class of object and its background."""
+    from simgap.models.catalogue import MODELS
+    from simgap.train.model import parameter_count
 
-    count = backbone_parameters() + sum(parameter.numel() for parameter in Decoder(2).parameters())
-    return [{"name": name, "task": task, "parameters": count} for name, task in MODELS.items()]
+    return [
+        {"name": name, "task": spec.task, "parameters": parameter_count(name)}
+        for name, spec in MODELS.items()
+    ]
 
 
 def _described(files: dict[str, Path]) -> list[dict[str, Any]]:
@@ -106,7 +108,7 @@ def _weights() -> str:
     from simgap.models.weights import find_weights
     from simgap.train.settings import TrainSettings
 
-    name = TrainSettings().weights
+    name = TrainSettings().spec.weights or ""
     try:
         return str(find_weights(name, download=False))
     except SimgapError:

@@ -2,8 +2,6 @@
 
 import shutil
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +9,22 @@ from simgap.core.cache import default_cache
 from simgap.core.errors import SimgapError
 from simgap.core.files import new_folder, read_yaml, require_unused, write_yaml
 from simgap.core.progress import say
-from simgap.core.results import Results, Run
-from simgap.data.mapping import ClassMap, by_name, load_class_map
-from simgap.measure.estimates import Estimate, paired_difference
-from simgap.measure.gaps import measure_gap
-from simgap.render.settings import TraceSettings
-from simgap.render.source import load_source
-from simgap.render.writer import split_ranges
+from simgap.core.results import Plan, Results
 from simgap.report.pages import write_results
-from simgap.study import plan
+from simgap.study.costs import plan_of
+from simgap.study.halving import train_arms
+from simgap.study.inputs import Inputs, Side
+from simgap.study.model_steps import Arm
 from simgap.study.paths import PathLike, free_folder
 from simgap.study.pictures import best_and_worst, same_scenes
-from simgap.study.plan import Data
-from simgap.study.real import RealSide, real_side
-from simgap.study.scoring import estimates
-from simgap.study.spec import BUILT_IN, REAL_RUN, Study, load_study
-from simgap.study.steps import Runner, Step
-from simgap.train.card import ModelCard
+from simgap.study.scoring import ScoreSettings
+from simgap.study.spec import REAL_RUN, Study, load_study
+from simgap.study.steps import Runner
+from simgap.study.summary import summarise
+from simgap.train.card import CHECKPOINT
 from simgap.train.settings import TrainSettings
 
-MAX_COMPARED_RUNS = 6  # with more, each is compared with the best alone
-
-
-@dataclass(frozen=True)
-class _Arm:
-    """One model's steps. The lists hold the sim side and then the real."""
-
-    name: str
-    seed: int
-    sim_test: Data
-    training: Step
-    predicting: list[Step]
-    scoring: list[Step]
+MAX_ENGINES_SHOWN = 6
 
 
 def run(
@@ -50,51 +32,42 @@ def run(
     real: PathLike | None = None,
     out: PathLike | None = None,
     *,
+    sim: PathLike | None = None,
     set: dict[str, Any] | None = None,
+    scale: str | None = None,
     cache: PathLike | None = None,
     dry_run: bool = False,
     executor: Executor | None = None,
-) -> Results:
+) -> Results | Plan:
     """Run a built-in study or a study file. Finished steps are reused from `cache`.
 
-    `set` changes settings by dotted key. A dry run only lists the steps, in the result's notes.
+    `sim` is a dataset to train on instead of renders, and `set` changes settings by dotted key.
+    A dry run returns the runs with their time and disk, and trains nothing.
     """
-    spec = load_study(study, {**(set or {}), **({"real": str(real)} if real else {})})
-    resolved = _resolved(spec)
-    folder = _output_folder(spec, resolved, out)
+    datasets = {key: str(path) for key, path in (("real", real), ("sim", sim)) if path}
+    spec = load_study(study, {**(set or {}), **datasets}, scale)
+    written = spec.written()
+    folder = _output_folder(spec, written, out)
     runner = Runner(Path(cache or default_cache()), executor)
-    mapping = load_class_map(spec.classes) or by_name(load_source(spec.world).world.classes)
-    side = real_side(spec, mapping, runner)
-    arms, phases = _plan(spec, mapping, side, runner)
+    inputs = Inputs(spec, runner)
+    arms = _arms(spec, inputs, runner)
     if dry_run:
-        listed = [
-            f"{s.label} ({'cached' if runner.is_done(s) else 'to do'})"
-            for phase in phases
-            for s in phase
-        ]
-        return Results(name=spec.name, classes=list(mapping.members), runs=[], notes=listed)
-    for phase in phases:
-        runner.complete(phase)
-    say(
-        f"{len(runner.ran)} steps ran, and {sum(map(len, phases)) - len(runner.ran)} "
-        "came from the cache"
-    )
-    results = _results(spec, arms, side, runner)
-    _publish(folder, results, resolved, arms, side, runner)
+        return plan_of(spec, inputs.sides, arms, runner)
+    _render(inputs.sides, arms, runner)
+    train_arms([arm for arm in arms if arm.name != REAL_RUN], spec.halving, runner)
+    train_arms([arm for arm in arms if arm.name == REAL_RUN], None, runner)
+    runner.complete([arm.predicting(side) for arm in arms for side in arm.tests])
+    runner.complete([arm.scoring(side) for arm in arms for side in arm.tests])
+    say(f"{len(runner.ran)} steps ran, and {len(runner.reused - runner.ran)} came from the cache")
+    results = summarise(spec, arms)
+    _publish(folder, results, written, arms)
     results.folder = str(folder)
     return results
 
 
-def _resolved(spec: Study) -> dict[str, Any]:
-    """Every setting written out, so that the study reruns alike when defaults change."""
-    worlds = {name: load_source(getattr(spec, name)).written() for name in ("world", "stand_in")}
-    training = spec.training().model_dump(exclude=None if "seed" in spec.train else {"seed"})
-    return {**spec.model_dump(mode="json"), **worlds, "train": training}
-
-
-def _output_folder(spec: Study, resolved: dict[str, Any], out: PathLike | None) -> Path:
+def _output_folder(spec: Study, written: dict[str, Any], out: PathLike | None) -> Path:
     def holds_this_study(folder: Path) -> bool:
-        return (folder / "study.yaml").is_file() and read_yaml(folder / "study.yaml") == resolved
+        return (folder / "study.yaml").is_file() and read_yaml(folder / "study.yaml") == written
 
     folder = Path(out) if out else free_folder(spec.name, holds_this_study)
     if (folder / "study.yaml").is_file() and not holds_this_study(folder):
@@ -106,135 +79,56 @@ def _output_folder(spec: Study, resolved: dict[str, Any], out: PathLike | None) 
     return folder
 
 
-def _plan(
-    spec: Study, mapping: ClassMap, side: RealSide, runner: Runner
-) -> tuple[list[_Arm], list[list[Step]]]:
-    """The arms, and all steps in phases; a step needs only those of earlier phases."""
-    shards, developing, arms = list(side.shards), list(side.developing), []
-    splits = split_ranges(spec.frames.train, 0, spec.frames.test)
+def _arms(spec: Study, inputs: Inputs, runner: Runner) -> list[Arm]:
+    def arm(name: str, settings: TrainSettings, sim: Side, trains_on: Side) -> Arm:
+        val = (
+            (sim if spec.validate_on == "sim" else inputs.real).splits["val"]
+            if spec.validate_on
+            else None
+        )
+        tests = {"sim": sim.splits["test"], "real": inputs.real.splits["test"]}
+        return Arm(runner, name, settings, trains_on.splits["train"], val, tests)
 
-    def arm(name: str, train: Data, sim_test: Data, settings: TrainSettings) -> _Arm:
-        training = plan.train_step(runner, name, train, settings)
-        predicting = [
-            plan.predict_step(runner, name, training, data) for data in (sim_test, side.test)
-        ]
-        pairs = zip(predicting, (sim_test, side.test), strict=True)
-        scoring = [plan.score_step(runner, name, *pair) for pair in pairs]
-        return _Arm(name, settings.seed, sim_test, training, predicting, scoring)
-
-    for name, entry in spec.rendered_runs.items():
-        tracing = TraceSettings(
-            engine=entry.engine,
-            spp=entry.spp,
-            bounces=entry.bounces,
-            size=spec.size,
-            seed=spec.seed,
-        )
-        own_shards, dataset = plan.render_steps(
-            runner, name, load_source(spec.world, entry.world), tracing, splits
-        )
-        shards += own_shards
-        developing.append(dataset)
-        train, test = (
-            Data(f"the sim {s} set", dataset.key, runner.folder(dataset), s, mapping)
-            for s in ("train", "test")
-        )
-        arms.append(arm(name, train, test, spec.training(entry)))
-    if side.train:
-        arms.append(arm(REAL_RUN, side.train, arms[-1].sim_test, spec.training()))
-    later = [
-        [a.training for a in arms],
-        [s for a in arms for s in a.predicting],
-        [s for a in arms for s in a.scoring],
+    runs = [
+        (name, spec.training(entry), inputs.sim(name, entry)) for name, entry in spec.expanded()
     ]
-    return arms, [
-        list({s.key: s for s in phase}.values()) for phase in (shards, developing, *later)
-    ]
+    arms = [arm(name, settings, sim, sim) for name, settings, sim in runs]
+    if "train" in inputs.real.splits:  # the control trains as the last run does
+        arms.append(arm(REAL_RUN, *runs[-1][1:], inputs.real))
+    return arms
 
 
-def _results(spec: Study, arms: list[_Arm], side: RealSide, runner: Runner) -> Results:
-    def scores(data: Data, steps: list[Step], stream: str) -> list[Estimate]:
-        tallies = [plan.load_tally(runner.folder(step)) for step in steps]
-        return estimates([data.mapped()] * len(steps), "segment", tallies, spec.draws, stream)
+def _render(sides: list[Side], arms: list[Arm], runner: Runner) -> None:
+    shards = [shard for side in sides for shard in side.shards]
+    if not all(map(runner.is_done, shards)):  # weights that cannot be had should not wait for this
+        from simgap.train.model import backbone_weights
 
-    on_real = dict(
-        zip(
-            (a.name for a in arms),
-            scores(side.test, [a.scoring[1] for a in arms], "real"),
-            strict=True,
-        )
-    )
-    runs = []
-    for arm in arms:
-        (on_sim,) = scores(arm.sim_test, arm.scoring[:1], "sim")
-        gap = measure_gap(on_sim, on_real[arm.name])
-        gap.stand_in = side.test.load().simulated
-        card = ModelCard.read(runner.folder(arm.training))
-        entry = Run(
-            **dict(gap),
-            name=arm.name,
-            seed=arm.seed,
-            model=f"models/{arm.name}",
-            real_images=card.real_images,
-            real_sets=[gap.real],
-        )
-        if side.train:
-            oracle = paired_difference((REAL_RUN, arm.name), on_real[REAL_RUN], on_real[arm.name])
-            entry.gap_oracle, entry.gap_oracle_interval = oracle.difference, oracle.interval
-        runs.append(entry)
-    ranked = sorted(on_real, key=lambda name: -on_real[name].score.score)
-    pairs = [
-        (a, b)
-        for a, b in combinations(ranked, 2)
-        if len(ranked) <= MAX_COMPARED_RUNS or a == ranked[0]
-    ]
-    comparisons = [paired_difference((a, b), on_real[a], on_real[b]) for a, b in pairs]
-    notes = (
-        [
-            f"The run '{REAL_RUN}' trained on real labels; its sim score is on the "
-            f"frames of '{arms[-2].name}'."
-        ]
-        if side.train
-        else []
-    )
-    if not spec.real:
-        study = spec.name if spec.name in BUILT_IN else "STUDY"
-        notes.append(
-            f"For real photos, run: simgap run {study} --real camvid (or --real YOUR_FOLDER)"
-        )
-    return Results(
-        name=spec.name,
-        classes=list(side.test.mapping.members),
-        runs=runs,
-        comparisons=comparisons,
-        notes=notes,
-    )
+        for settings in {
+            (arm.settings.model, arm.settings.weights): arm.settings for arm in arms
+        }.values():
+            backbone_weights(settings)
+    runner.complete(shards)
+    runner.complete([step for side in sides for step in side.developing])
 
 
-def _publish(
-    folder: Path,
-    results: Results,
-    resolved: dict[str, Any],
-    arms: list[_Arm],
-    side: RealSide,
-    runner: Runner,
-) -> None:
+def _publish(folder: Path, results: Results, written: dict[str, Any], arms: list[Arm]) -> None:
     shown = next(arm for arm in arms if arm.name == results.headline().name)
     again = (folder / "study.yaml").exists()
     if again:
         say(f"refreshing {folder}, which holds this same study")
     with new_folder(folder, refresh=again) as scratch:
-        write_yaml(scratch / "study.yaml", resolved)
+        write_yaml(scratch / "study.yaml", written)
         for arm in arms:
-            shutil.copytree(runner.folder(arm.training), scratch / "models" / arm.name)
-        rendered = {
-            arm.name: arm.sim_test.load()
-            for arm in arms[:MAX_COMPARED_RUNS]
-            if arm.name != REAL_RUN
+            shutil.copytree(
+                arm.folder, scratch / "models" / arm.name, ignore=shutil.ignore_patterns(CHECKPOINT)
+            )
+        rendered = {arm.tests["sim"].key: arm for arm in arms if arm.name != REAL_RUN}
+        engines = {
+            arm.name: arm.tests["sim"].load() for arm in list(rendered.values())[:MAX_ENGINES_SHOWN]
         }
-        paired = plan.paired_with(runner.folder(shown.predicting[1]), side.test)
-        quality = plan.load_tally(runner.folder(shown.scoring[1])).quality()
-        results.pictures = same_scenes(scratch, rendered) + best_and_worst(
-            scratch, paired, quality, 0
+        results.pictures = same_scenes(scratch, engines) if len(engines) > 1 else []
+        quality = shown.tally("real").quality()
+        results.pictures += best_and_worst(
+            scratch, shown.paired("real"), quality, ScoreSettings().confidence
         )
         write_results(scratch, results)

@@ -10,16 +10,17 @@ import numpy as np
 from pydantic import Field
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.labels import Boxes, Classes, Sample, Task
+from simgap.core.labels import Boxes, Classes, Sample, Task, central_square
 from simgap.core.progress import track
 from simgap.core.settings import Settings
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
+from simgap.data.formats.export import sized
 from simgap.data.leaks import find_leaks
 from simgap.data.loading import DataLike, open_dataset
 from simgap.data.mapping import CLASS_SETS, ClassMap, by_name
 from simgap.data.masks import read_mask, read_truth, require_size
 from simgap.data.predictions import read_predictions
-from simgap.data.provenance import prediction_names, read_provenance
+from simgap.data.provenance import Provenance, prediction_names
 from simgap.data.tables import ClassTable, TableLike, key
 from simgap.measure.estimates import Estimate, Tally, estimate
 from simgap.measure.iou import PixelTally, pixel_counts
@@ -110,7 +111,10 @@ def pair(
         predicted = tuple(predicted[label] for label in used)
     mapping, notes = choose_classes(truth, predicted, classes, path)
     scored, found = mapping.apply(truth.scored), mapping.apply(found)
-    notes += [*found.notes, *_check_provenance(path, scored, allow_seen)]
+    provenance = Provenance.beside(path)
+    notes += [*found.notes, *_check_provenance(provenance, scored, allow_seen)]
+    if provenance.crop:
+        scored = _cropped(scored, provenance.crop)
     if dropped := [name for name in found.left_out if name in predicted]:
         fate = "count as no class" if truth.task == "segment" else "were left out"
         notes.append(
@@ -136,8 +140,22 @@ def _is_class_set(classes: Classes) -> bool:
     return any(classes == class_set.boxed for class_set in CLASS_SETS.values())
 
 
-def _check_provenance(path: Path, scored: Dataset, allow_seen: bool) -> list[str]:
-    seen, validated_on = read_provenance(path)
+def _cropped(truth: Dataset, side: int) -> Dataset:
+    """A model that sees only the middle of each image is scored on the middle."""
+    windows = [central_square(sized(sample), side) for sample in truth.samples]
+    if not any(x0 or y0 for x0, y0, _, _ in windows):
+        return truth
+    samples = (
+        replace(s, boxes=(s.boxes or NO_BOXES).within(w))
+        for s, w in zip(truth.samples, windows, strict=True)
+    )
+    return replace(truth, samples=tuple(samples)).noting(
+        f"only the central {side} pixels of each image were scored, as the model sees no more"
+    )
+
+
+def _check_provenance(provenance: Provenance, scored: Dataset, allow_seen: bool) -> list[str]:
+    seen, validated_on = provenance.seen_in_training, provenance.validated_on
     notes = [f"the model's checkpoint was chosen with the labels of {validated_on}"] * bool(
         validated_on
     )

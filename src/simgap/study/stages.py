@@ -1,22 +1,26 @@
-"""The commands that run one stage: `render`, `train` and `predict`."""
+"""The commands that run one stage: `render`, `train`, `predict` and `export`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simgap.core.cache import digest, file_digest
 from simgap.core.errors import SimgapError, some, unknown_name
 from simgap.core.files import new_folder, require_unused
+from simgap.core.images import read_image
 from simgap.core.labels import Task
 from simgap.core.results import Written
-from simgap.core.settings import nested
+from simgap.core.settings import nested, parse_size
 from simgap.data.dataset import Dataset
+from simgap.data.fingerprint import content_key
 from simgap.data.loading import DataLike, open_dataset
 from simgap.data.mapping import ClassesLike, ClassMap, by_name, load_class_map
 from simgap.data.tables import TableLike, key
+from simgap.models.catalogue import DEFAULTS
 from simgap.study.paths import PathLike
-from simgap.train.card import ModelCard
-from simgap.train.settings import MODELS, TrainSettings
+from simgap.train.card import CARD, ModelCard
+from simgap.train.settings import TrainSettings
 
 if TYPE_CHECKING:
     from simgap.render.source import WorldLike
@@ -43,16 +47,17 @@ def render(
     from simgap.render.pipeline import render_dataset
     from simgap.render.settings import TraceSettings
     from simgap.render.source import load_source
-    from simgap.render.writer import split_ranges
+    from simgap.render.writer import default_splits
 
     if not (1 <= n <= MAX_FRAMES and 1 <= workers <= MAX_WORKERS):
         raise SimgapError(
             f"render: give 1 to {MAX_FRAMES:,} frames with -n, and 1 to {MAX_WORKERS} workers"
         )
     settings, source = TraceSettings.parse(tracing, "render"), load_source(world, nested(set or {}))
-    test, val = max(n // 5, min(1, n - 1)), n // 10
-    splits = split_ranges(n - val - test, val, test)
-    extras = ["depth"] * depth + ["normals"] * normals
+    splits, extras = (
+        default_splits(n, source.clip_length),
+        ["depth"] * depth + ["normals"] * normals,
+    )
     with new_folder(Path(out)) as folder:
         render_dataset(folder, source, settings, splits, extras, workers)
     shares = ", ".join(f"{end - start} {split}" for split, (start, end) in splits.items())
@@ -70,40 +75,74 @@ def train(
     init: PathLike | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
-    **training: object,
+    **training: Any,
 ) -> Written:
-    """Train on one dataset or several, into a model folder.
+    """Train on one dataset or several, into a model folder. If it is interrupted, the same call
+    goes on from its last checkpoint.
 
-    `val` chooses the checkpoint, and `init` is a model to go on from. `training` takes model,
-    weights, steps, batch, learning_rate, weight_decay, max_patches and seed.
+    `val` chooses the checkpoint, and `init` is a model to go on from. `training` takes `model`
+    and the other training settings.
     """
-    settings = TrainSettings.parse(training, "train")
-    if task and task != MODELS[settings.model]:
-        raise SimgapError(f"--task: {unknown_name('task', task, dict.fromkeys(MODELS.values()))}")
     require_unused(Path(out))
     given = [data] if isinstance(data, str | os.PathLike | Dataset) else data
-    sets = [_for_training(d, "segment", names, "train") for d in given]
-    held_out = _for_training(val, "segment", names, "val") if val else None
-    mapping = load_class_map(classes) or _shared_classes(
-        [*sets, *filter(None, [held_out])], "segment"
+    start = Path(init) if init else None
+    settings = _training_settings(
+        training, task, start, lambda: open_dataset(given[0], None, names)[0]
     )
-    sets = [mapping.apply(dataset) for dataset in sets]
-    from simgap.train.segmentation import train_segmenter
+    kind = settings.spec.task
+    sets = [_for_training(dataset, kind, names, "train") for dataset in given]
+    held_out = _for_training(val, kind, names, "val") if val else None
+    mapping = load_class_map(classes) or _shared_classes([*sets, *filter(None, [held_out])], kind)
+    sets, held_out = (
+        [mapping.apply(dataset) for dataset in sets],
+        mapping.apply(held_out) if held_out else None,
+    )
+    job = digest(
+        settings.model_dump(),
+        [content_key(d, kind) for d in (*sets, held_out) if d],
+        start and file_digest(start / CARD),
+    )
+    from simgap.train.training import train_model
 
-    with new_folder(Path(out)) as folder:
-        train_segmenter(
-            folder,
-            sets,
-            settings,
-            held_out and mapping.apply(held_out),
-            Path(init) if init else None,
-        )
-    notes = [f"trained on {dataset} ({len(dataset)} images)" for dataset in sets]
+    with new_folder(Path(out), job=job) as folder:
+        card = train_model(folder, sets, settings, held_out, start)
+        if card.status == "diverged":
+            raise SimgapError(f"training diverged at step {card.steps}; set a lower learning_rate")
+    notes = [f"trained {settings.model} on {dataset} ({len(dataset)} images)" for dataset in sets]
     notes += [f"left out of {d.path}: {some(d.left_out, 20)}" for d in sets if d.left_out]
-    notes += [f"checkpoint chosen on {held_out}"] * bool(held_out)
-    return Written(
-        out=str(out), images=sum(map(len, sets)), classes=list(mapping.members), notes=notes
+    notes += (
+        [f"checkpoint chosen on {held_out}, where it scores {card.val_score:.1f}"]
+        if held_out
+        else []
     )
+    return Written(out=str(out), images=card.images, classes=list(card.classes), notes=notes)
+
+
+def _training_settings(
+    training: dict[str, Any], task: str | None, init: Path | None, first: Callable[[], Dataset]
+) -> TrainSettings:
+    """The model is the one named, else `init`'s, else the default for the task or the labels."""
+    if task and task not in DEFAULTS:
+        raise SimgapError(f"--task: {unknown_name('task', task, DEFAULTS)}")
+    shape = {"model", "max_patches", "crop", "image_size", "width", "regions"}
+    values = {
+        **(ModelCard.read(init).settings.model_dump(include=shape) if init else {}),
+        **training,
+    }
+    if "model" not in values:
+        dataset = None if task else first()
+        has_masks = dataset and dataset.mask_classes and dataset.format not in ("coco", "voc")
+        values["model"] = DEFAULTS[
+            "segment"
+            if task == "segment" or has_masks or (dataset and not dataset.box_classes)
+            else "detect"
+        ]
+    settings = TrainSettings.parse(values, "train")
+    if task and task != settings.spec.task:
+        raise SimgapError(
+            f"{settings.model}: is for the task {settings.spec.task}; change --task or --model"
+        )
+    return settings
 
 
 def _for_training(data: DataLike, task: Task, names: TableLike, preferred: str) -> Dataset:
@@ -125,24 +164,65 @@ def _shared_classes(datasets: list[Dataset], task: Task) -> ClassMap:
     return by_name(first.classes(task))
 
 
-def predict(model: PathLike, images: DataLike, out: PathLike) -> Written:
-    """Predict for one photo, a folder of photos, or a dataset (its test split, unless named)."""
+def predict(
+    model: PathLike, images: DataLike, out: PathLike, *, draw: bool = True, confidence: float = 0.25
+) -> Written:
+    """Predict for one photo, a folder of photos, or a dataset (its test split, unless named).
+
+    With `draw`, a detector also writes each photo with its boxes of at least `confidence`.
+    """
     card = ModelCard.read(Path(model))
     require_unused(Path(out))
-    # Any class table will do, as no label is read.
-    whole, split = open_dataset(images, card.task, names=card.classes)
-    is_labelled = whole.format != "images"
-    dataset = whole.pick(
-        split or (whole.default_split(card.task, "test", "val") if is_labelled else "all")
-    )
-    dataset = dataset.photographed()
-    from simgap.train.segmentation import predict_masks
+    whole, split = open_dataset(images, card.task, names=card.classes)  # no label is read
+    default = "all" if whole.format == "images" else whole.default_split(card.task, "test", "val")
+    dataset = whole.pick(split or default).photographed()
+    from simgap.report.drawing import save_with_boxes
+    from simgap.train.prediction import predict_dataset
 
     with new_folder(Path(out)) as folder:
-        predict_masks(Path(model), dataset, folder)
+        boxed = predict_dataset(Path(model), dataset, folder)
+        for sample in boxed if draw else ():
+            save_with_boxes(
+                folder / "drawn" / f"{sample.name}.jpg", sample, card.classes, confidence
+            )
     return Written(
         out=str(out),
         images=len(dataset),
         classes=list(card.classes),
         notes=[f"predicted for {dataset}"],
+    )
+
+
+def export(
+    model: PathLike,
+    out: PathLike,
+    *,
+    size: str | tuple[int, int] | None = None,
+    check_on: PathLike | None = None,
+) -> Written:
+    """Write a model as ONNX, for photos of `size` (by default, that of its training images).
+
+    It is kept only if ONNX Runtime gives the model's own answers, on the photo `check_on` if given.
+    """
+    card, file = ModelCard.read(Path(model)), Path(out)
+    if file.exists():
+        raise SimgapError(f"{file}: already exists; choose another --out or remove it")
+    try:
+        sides = parse_size(size) if size else None
+    except ValueError as error:
+        raise SimgapError(f"--size: {error}") from None
+    from simgap.train.export import export_onnx
+
+    content, usage = export_onnx(
+        Path(model), sides, read_image(Path(check_on)) if check_on else None
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    partial = file.with_name(f".{file.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(file)
+    return Written(
+        out=str(out),
+        images=0,
+        classes=list(card.classes),
+        notes=[usage, "checked against ONNX Runtime"],
     )

@@ -45,7 +45,8 @@ class InlineExecutor(Executor):
 class Runner:
     def __init__(self, cache: Path, executor: Executor | None = None) -> None:
         self.cache, self._executor = cache.absolute(), executor or InlineExecutor()
-        self.ran: list[str] = []
+        self.ran: set[str] = set()
+        self.reused: set[str] = set()
 
     def folder(self, step: Step) -> Path:
         return self.cache / "steps" / step.key
@@ -56,7 +57,8 @@ class Runner:
     def complete(self, steps: list[Step]) -> None:
         """Run those of `steps` that are not in the cache. They must not depend on each other."""
         wanted = {step.key: step for step in steps if not self.is_done(step)}
-        self.ran += wanted
+        self.ran |= wanted.keys()
+        self.reused |= {step.key for step in steps} - wanted.keys()
         futures = [
             self._executor.submit(partial(_execute, step, self.folder(step)))
             for step in wanted.values()

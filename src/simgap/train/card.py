@@ -1,7 +1,7 @@
 """What a model folder says about itself. Reading it does not load torch."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import check_version, read_json, write_json
@@ -11,6 +11,8 @@ from simgap.train.settings import TrainSettings
 
 FORMAT_VERSION = 1
 CARD, WEIGHTS, BACKBONE = "model.json", "model.safetensors", "backbone.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+Status = Literal["done", "stopped", "diverged"]  # "stopped" is short of its end, by halving
 
 
 class ModelCard(Settings):
@@ -18,10 +20,15 @@ class ModelCard(Settings):
     task: Task
     classes: Classes
     settings: TrainSettings
+    status: Status
+    steps: int
+    planned_steps: int
     data: list[str]
     images: int
+    image_size: tuple[int, ...]  # of the first
     real_images: int  # those not known to be rendered
-    validated_on: str | None  # the labels that chose the checkpoint
+    validated_on: str | None  # the real labels that chose the checkpoint
+    val_score: float | None
     history: list[dict[str, Any]]
     trained_on: list[str]  # a hash of each training image's pixels
 

@@ -1,32 +1,92 @@
 """How to train."""
 
-from pydantic import Field, field_validator
+from typing import Any, Literal
 
-from simgap.core.errors import unknown_name
+from pydantic import Field, model_validator
+
+from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
+from simgap.models.catalogue import DEFAULTS, ModelSpec, model_spec
 
-MODELS = {"dinov2-s": "segment"}
 EPOCHS = 16
 STEP_LIMITS = (300, 20_000)
+_BY_KIND: dict[str, dict[str, Any]] = {
+    "decoder": {"learning_rate": 2e-3, "max_patches": 900, "views": 1},
+    "centres": {"learning_rate": 2e-3, "max_patches": 2500, "views": 3},
+}
+# Rüter et al., section 5.2.
+_PAPER = {
+    "optimiser": "adam",
+    "learning_rate": 1e-4,
+    "schedule": "constant",
+    "batch": 16,
+    "epochs": 200,
+    "patience": 20,
+    "augmentation": "paper",
+    "averaging": False,
+    "max_gradient": None,
+    "crop": 544,
+    "image_size": 320,
+}
 
 
 class TrainSettings(Settings):
-    model: str = "dinov2-s"
-    weights: str = "timm/vit_small_patch14_dinov2.lvd142m"  # of the backbone: hub name or folder
-    steps: int | None = Field(None, ge=1, le=10_000_000)
-    batch: int = Field(8, ge=1, le=1024)
-    learning_rate: float = Field(2e-3, gt=0)
-    weight_decay: float = Field(0.05, ge=0)
-    max_patches: int = Field(900, ge=1, le=16_384)  # larger images are shrunk to about this many
-    seed: int = Field(0, ge=0)
+    """The model and the recipe fill in whatever is not given."""
 
-    @field_validator("model")
+    model: str = DEFAULTS["segment"]
+    recipe: Literal["default", "paper"] = "default"
+    weights: str | None = None  # of the backbone: a hub name, a folder, or "random"
+    optimiser: Literal["adamw", "adam", "sgd", "sgd-momentum"] = "adamw"
+    learning_rate: float = Field(3e-4, gt=0)
+    schedule: Literal["cosine", "constant"] = "cosine"
+    max_gradient: float | None = Field(10.0, gt=0)  # the norm to which gradients are clipped
+    batch: int = Field(8, ge=1, le=1024)
+    steps: int | None = Field(None, ge=1, le=100_000_000)  # it overrides `epochs`
+    epochs: int | None = Field(None, ge=1, le=100_000)
+    patience: int | None = Field(None, ge=1)  # validations with no gain, before it stops
+    augmentation: Literal["strong", "paper", "none"] = "strong"
+    averaging: bool = True
+    seed: int = Field(0, ge=0)
+    tensorboard: str | None = None  # a folder to log to
+    # For a frozen backbone:
+    max_patches: int = Field(900, ge=1, le=16_384)  # larger images are shrunk to about this many
+    views: int = Field(1, ge=1, le=100)  # of each image; all but the first are augmented
+    # For torchvision's heads:
+    crop: int | None = Field(None, ge=32)  # the side of the central square that it sees
+    image_size: int = Field(640, ge=32, le=8192)  # larger images are shrunk to this longest side
+    width: int = Field(256, ge=64, le=1024, multiple_of=32)  # of a timm backbone's pyramid
+    regions: int = Field(512, ge=8, le=4096)  # that Faster R-CNN trains on in each image
+
+    @model_validator(mode="before")
     @classmethod
-    def _known(cls, name: str) -> str:
-        if name not in MODELS:
-            raise ValueError(str(unknown_name("model", name, MODELS)))
-        return name
+    def _fill_in(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        try:
+            spec = model_spec(str(values.get("model", DEFAULTS["segment"])))
+        except SimgapError as error:
+            raise ValueError(str(error)) from None
+        by_paper = values.get("recipe") == "paper"
+        if spec.frozen and (by_paper or values.get("crop") or values.get("weights") == "random"):
+            raise ValueError(
+                "a frozen backbone takes no paper recipe, crop or random weights; "
+                "choose another model"
+            )
+        return {**_BY_KIND.get(spec.head, {}), **(_PAPER if by_paper else {}), **values}
+
+    @property
+    def spec(self) -> ModelSpec:
+        return model_spec(self.model)
 
     def steps_for(self, images: int) -> int:
         least, most = STEP_LIMITS
-        return self.steps or min(most, max(least, EPOCHS * images // self.batch))
+        in_epochs = -(-(self.epochs or EPOCHS) * images // self.batch)
+        return self.steps or (in_epochs if self.epochs else min(most, max(least, in_epochs)))
+
+    def reports(self) -> int:
+        """How many times a run records its loss and validates: each epoch if they are counted."""
+        return (
+            self.epochs
+            if self.epochs and not self.steps
+            else min(10, -(-(self.steps or 100) // 10))
+        )

@@ -10,11 +10,15 @@ from typing import Any
 from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.files import check_version, read_yaml
 from simgap.core.settings import overlay
+from simgap.worlds.refuelling import RefuellingWorld
 from simgap.worlds.scene import World
 from simgap.worlds.street import StreetWorld
 
 FORMAT_VERSION = 1
-WORLDS: dict[str, Callable[[dict[str, Any], object], World]] = {"street": StreetWorld.from_settings}
+WORLDS: dict[str, Callable[[dict[str, Any], object], World]] = {
+    "street": StreetWorld.from_settings,
+    "refuelling": RefuellingWorld.from_settings,
+}
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
 

@@ -77,7 +77,10 @@ class Scene:
 
 
 class World(Protocol):
-    """Anything with classes that can make scene `frame` from a seed, and from nothing else."""
+    """Anything with classes that can make scene `frame` from a seed, and from nothing else.
+
+    If its frames come in clips, it also has `clip_length`.
+    """
 
     @property
     def classes(self) -> Classes: ...

@@ -119,6 +119,26 @@ def _lettering(rng: Rng) -> tuple[np.ndarray, float]:
     return (1 - 0.92 * ink if rng.random() < 0.5 else 0.25 + 0.75 * ink), 4.0
 
 
+def _fields(rng: Rng) -> tuple[np.ndarray, float]:
+    """Farmland and woods, from high above."""
+    crops = np.array([(0.35, 0.5, 0.15), (0.8, 0.7, 0.35), (0.5, 0.38, 0.22), (0.25, 0.4, 0.15)])
+    plots = crops[rng.integers(4, size=(96, 96))] * rng.uniform(0.7, 1.2, (96, 96, 1))
+    y, x = (np.mgrid[:768, :768] / 8 + 1.5 * np.array([noise(rng, 768, 1.8) for _ in "yx"])).astype(
+        int
+    ) % 96
+    return np.where(noise(rng, 768, 1.3)[..., None] > 0.8, (0.1, 0.2, 0.09), plots[y, x]), 30_000.0
+
+
+def _broken_cloud(rng: Rng) -> tuple[np.ndarray, float]:
+    land, span = _fields(rng)
+    cover = np.clip(1.5 * noise(rng, 768, 1.45) + rng.uniform(0, 2), 0, 1)[..., None]
+    return 0.2 * land * (1 - cover) + cover * np.exp(0.12 * noise(rng, 768, 1.3))[..., None], span
+
+
+def _sea(rng: Rng) -> tuple[np.ndarray, float]:
+    return np.exp(0.1 * noise(rng, 256, 1.2))[..., None] * (0.15, 0.45, 1.0), 20_000.0
+
+
 _PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "asphalt": _asphalt,
     "paving": _paving,
@@ -131,6 +151,9 @@ _PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "cloth": _cloth,
     "display": _display,
     "lettering": _lettering,
+    "fields": _fields,
+    "broken_cloud": _broken_cloud,
+    "sea": _sea,
 }
 
 

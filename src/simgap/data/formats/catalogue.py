@@ -73,6 +73,8 @@ def _search(path: Path, depth: int) -> list[tuple[str, Path]]:
     ]
     inside = [found for folder in inner for found in _search(folder, depth - 1)]
     # A general format is also seen from above, where it would hide the datasets beside it.
-    explains_all = len(here) == 1 and dict(inside).keys() <= dict(here).keys()
     several_declared = sum(yolo.has_config(place) for _, place in inside) > 1
-    return here if not inside or (explains_all and not several_declared) else inside
+    are_its_parts = len(inside) <= 1 or (len(here) == 1 and not several_declared)
+    if are_its_parts and dict(inside).keys() <= dict(here).keys():
+        return here
+    return inside + [found for found in here if found[0] not in dict(inside)]

@@ -31,7 +31,9 @@ def _label_files(folder: Path) -> list[Path]:
         if not any(t in p.name for t in _OTHER_TASKS)
     ]
     return [
-        path for path in found if b'"images"' in (text := read_bytes(path)) or b'"iscrowd"' in text
+        path
+        for path in found
+        if b'"images"' in (text := read_bytes(path).replace(b"\0", b"")) or b'"iscrowd"' in text
     ]
 
 

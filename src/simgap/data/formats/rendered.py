@@ -35,8 +35,10 @@ def _read(path: Path, hints: Hints) -> Dataset:
     def complete(sample: Sample) -> Sample:
         split = next((name for name, span in spans.items() if sample.source_id in span), None)
         mask = table.mask(path / "semantic" / f"{sample.stem}.png")
-        # Every scene is drawn afresh, so each frame is a clip of its own.
-        return replace(sample, name=sample.stem, mask=mask, split=split, clip=sample.stem)
+        # Unless the world makes clips, every scene is drawn afresh.
+        return replace(
+            sample, name=sample.stem, mask=mask, split=split, clip=sample.clip or sample.stem
+        )
 
     samples = tuple(map(complete, boxed.samples))
     return replace(

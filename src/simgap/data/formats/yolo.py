@@ -1,7 +1,6 @@
 """YOLO text labels, in the layouts of Ultralytics and Darknet."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +38,8 @@ def _config(folder: Path) -> Path | None:
 
 
 def has_config(folder: Path) -> bool:
-    return bool(_config(folder) or child(folder, "obj.data"))
+    config = _config(folder)  # a classes.yaml is a class table, for any format
+    return bool((config and config.stem.casefold() != "classes") or child(folder, "obj.data"))
 
 
 def names_in(folder: Path) -> ClassTable | None:
@@ -135,7 +135,7 @@ def _dataset(
     samples, backgrounds = [], 0
     for name in {**photos, **labels}:
         size = image_size(photos[name]) if name in photos else UNKNOWN_SIZE
-        boxes = scaled(read_boxes(labels[name], index), size) if name in labels else None
+        boxes = read_boxes(labels[name], index).moved(size, 0) if name in labels else None
         if boxes is None and splits[name] in labelled_splits:
             boxes, backgrounds = Boxes.of([], []), backgrounds + 1
         samples.append(Sample(name, photos.get(name), boxes=boxes, split=splits[name], size=size))
@@ -186,10 +186,6 @@ def _corners(values: list[float], where: str) -> tuple[float, ...]:
     if min(width, height) < 0:
         raise SimgapError(f"{where}: the box has a negative size; mend it")
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
-
-
-def scaled(boxes: Boxes, size: tuple[float, float]) -> Boxes:
-    return replace(boxes, xyxy=boxes.xyxy * np.tile(size, 2), sizes=None)
 
 
 def _write(dataset: Dataset, out: Path) -> list[str]:

@@ -1,0 +1,148 @@
+"""simgap's detector training and prediction beside stock torchvision, in images a second.
+
+Both sides have the same model, weights, image size and batch, and read their images from disk.
+simgap's side also augments them. Three pairings are timed:
+  (no suffix)  simgap as it runs, against stock in float32
+  _fp32        both in float32
+  _autocast    both with bfloat16; stock then also decodes its boxes in bfloat16
+"""
+
+import argparse
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from multiprocessing import get_context
+from pathlib import Path
+from unittest.mock import patch
+
+import torch
+from harness import finish, say
+from PIL import Image
+from torchvision.transforms.functional import to_tensor
+
+import simgap
+from simgap.core.images import read_image
+from simgap.models.detectors import stock_detector
+from simgap.models.device import compute_dtype, reusing_memory
+from simgap.train.batches import ImageSet, indices_at
+from simgap.train.loop import fit
+from simgap.train.model import Model, backbone_weights
+from simgap.train.settings import TrainSettings
+
+MODELS = ("fasterrcnn-resnet50", "fasterrcnn-mobilenetv3", "retinanet-resnet50", "fcos-resnet50")
+WARM_UP, PREDICTED = 2, 8
+LEARNING_RATE = 1e-3
+
+
+def rate(stamps, batch):
+    """Images a second, from the times at which steps began, less the first few."""
+    return batch * (len(stamps) - 1 - WARM_UP) / (stamps[-1] - stamps[WARM_UP])
+
+
+def prediction_rate(predict, samples):
+    stamps = []
+    with torch.no_grad():
+        for sample in samples[: WARM_UP + PREDICTED]:
+            stamps.append(time.perf_counter())
+            predict(sample.image)
+    return rate([*stamps, time.perf_counter()], 1)
+
+
+def stock_rates(settings, samples, mixed):
+    """The loop of torchvision's detection reference."""
+    torch.manual_seed(0)
+    model = stock_detector(settings.model, 1, backbone_weights(settings)).train()
+    trained = [p for p in model.parameters() if p.requires_grad]
+    optimiser, stamps = (
+        torch.optim.SGD(trained, LEARNING_RATE, momentum=0.9, weight_decay=0.0005),
+        [],
+    )
+    for step in range(settings.steps):
+        stamps.append(time.perf_counter())
+        batch = [samples[i] for i in indices_at(step, settings.batch, len(samples), 0)]
+        images = [to_tensor(Image.open(sample.image)) for sample in batch]
+        targets = [
+            {
+                "boxes": torch.tensor(s.boxes.xyxy).float(),
+                "labels": torch.tensor(s.boxes.labels) + 1,
+            }
+            for s in batch
+        ]
+        with torch.autocast("cpu", enabled=mixed):
+            loss = sum(model(images, targets).values())
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    model.eval()
+    with torch.autocast("cpu", enabled=mixed):
+        predicting = prediction_rate(lambda file: model([to_tensor(Image.open(file))]), samples)
+    return {"train": rate(stamps, settings.batch), "predict": predicting}
+
+
+def simgap_rates(settings, samples, mixed, folder):
+    stamps = []
+
+    def loss_at(step):
+        stamps.append(time.perf_counter())
+        return model.network.loss(*examples.batch(step))
+
+    with (
+        nullcontext()
+        if mixed
+        else patch("simgap.models.device.compute_dtype", lambda: torch.float32)
+    ):
+        model = Model(settings, ("drogue",), backbone_weights(settings))
+        examples = ImageSet(samples, model)
+        assert (
+            fit(model.network, loss_at, settings.steps, settings, folder / "checkpoint").status
+            == "done"
+        )
+        with reusing_memory():
+            predicting = prediction_rate(lambda file: model.predict(read_image(file)), samples)
+    return {"train": rate(stamps, settings.batch), "predict": predicting}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--steps", type=int, default=9)
+    parser.add_argument("--batch", type=int, default=4)
+    parser.add_argument("--json", action="store_true")
+    options, raw, ratios = parser.parse_args(), {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        simgap.render("refuelling", 40, folder / "data", size="320x320", spp=4)
+        samples = simgap.load_dataset(folder / "data").samples
+        recipe = {"recipe": "paper", "optimiser": "sgd-momentum", "learning_rate": LEARNING_RATE}
+        for name in options.models:
+            say(name)
+            settings = TrainSettings(model=name, batch=options.batch, steps=options.steps, **recipe)
+            # A process for each side, as simgap changes how its own process keeps memory.
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                stock = {
+                    mixed: pool.submit(stock_rates, settings, samples, mixed).result()
+                    for mixed in (False, True)
+                }
+            own = {mixed: simgap_rates(settings, samples, mixed, folder) for mixed in (True, False)}
+            raw[name] = {
+                "simgap": own[True],
+                "simgap_fp32": own[False],
+                "stock": stock[False],
+                "stock_autocast": stock[True],
+            }
+            for job, prefix in (("train", ""), ("predict", "predict_")):
+                for suffix, ours, theirs in (
+                    ("", True, False),
+                    ("_fp32", False, False),
+                    ("_autocast", True, True),
+                ):
+                    ratios[prefix + name + suffix] = own[ours][job] / stock[theirs][job]
+    finish(
+        {"ratios": ratios, "images_a_second": raw, "bfloat16": compute_dtype() == torch.bfloat16},
+        options.json,
+    )
+
+
+if __name__ == "__main__":
+    main()

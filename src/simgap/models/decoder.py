@@ -1,0 +1,31 @@
+"""A light convolutional decoder for frozen patch features."""
+
+import torch
+from torch import Tensor, nn
+
+from simgap.models.device import autocast
+from simgap.models.dinov2 import CHANNELS
+
+UPSCALE = 4  # outputs along each side of a patch
+
+
+class Decoder(nn.Module):
+    def __init__(self, outputs: int, width: int, depth: int) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(CHANNELS, width, 1))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1)) for _ in range(depth)
+        )
+        self.output = nn.Conv2d(width, outputs * UPSCALE**2, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """From features (B, rows, columns, C) to maps (B, outputs, 4 rows, 4 columns)."""
+        features = features.permute(0, 3, 1, 2)
+        with autocast(features.dtype == torch.bfloat16):
+            x = self.project(features)
+            for block in self.blocks:
+                x = x + block(x)
+        # Box sizes come out of this layer, and bfloat16 would round them.
+        return nn.functional.pixel_shuffle(
+            self.output(nn.functional.gelu(x.float())), UPSCALE
+        ).contiguous()

@@ -1,0 +1,49 @@
+"""Successive halving: spend most of a sweep's training on the runs that validate best."""
+
+import math
+from collections import defaultdict
+from statistics import fmean
+
+from simgap.study.model_steps import Arm
+from simgap.study.spec import Halving
+from simgap.study.steps import Runner
+
+
+def train_arms(arms: list[Arm], halving: Halving | None, runner: Runner) -> None:
+    going = arms
+    for rung, keep in zip(halving.rungs, halving.keep, strict=True) if halving else ():
+        _train(going, rung, runner)
+        going = _best(going, keep)
+    _train(going, 1.0, runner)
+
+
+def _train(arms: list[Arm], share: float, runner: Runner) -> None:
+    unfinished = (arm for arm in arms if not arm.training or arm.card().status == "stopped")
+    runner.complete([arm.train_until(share) for arm in unfinished])
+
+
+def setting_of(arm: Arm) -> tuple[str, str]:
+    """The same for runs that differ only in their seed."""
+    return arm.train.key, arm.settings.model_dump_json(exclude={"seed"})
+
+
+def _best(arms: list[Arm], keep: float) -> list[Arm]:
+    """The seeds of one setting stay or go together, by their mean."""
+    groups = defaultdict(list)
+    for arm in arms:
+        groups[setting_of(arm)].append(arm)
+
+    def merit(seeds: list[Arm]) -> float:
+        cards = [arm.card() for arm in seeds]
+        return fmean(-1 if card.status == "diverged" else card.val_score or 0 for card in cards)
+
+    ranked = sorted(groups.values(), key=merit, reverse=True)
+    return [arm for seeds in ranked[: math.ceil(keep * len(ranked))] for arm in seeds]
+
+
+def expected_share(halving: Halving | None) -> float:
+    """About how much of a full sweep's training is done."""
+    total, going, reached = 0.0, 1.0, 0.0
+    for rung, keep in zip(halving.rungs, halving.keep, strict=True) if halving else ():
+        total, going, reached = total + going * (rung - reached), going * keep, rung
+    return total + going * (1 - reached)

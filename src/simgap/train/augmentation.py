@@ -1,0 +1,99 @@
+"""Random changes to a training image and its labels."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from simgap.core.labels import IGNORE, Boxes
+
+Labels = Any  # Boxes, or a mask
+Rng = np.random.Generator
+MIN_SIDE = 1.5  # pixels; a thinner box teaches nothing
+MIN_SHARE = 0.2  # of its area, for a box that a crop has cut
+GREY = (114, 114, 114)
+
+
+def augment(image: np.ndarray, labels: Labels, kind: str, rng: Rng) -> tuple[np.ndarray, Labels]:
+    """The paper's are a flip, brightness and contrast, noise and blur; "strong" adds zoom,
+    shift, colour and erasing."""
+    if kind == "none":
+        return image, labels
+    strong = kind == "strong"
+    zoom = np.exp(rng.uniform(-0.3, 0.5)) if strong else 1.0
+    shift = (
+        rng.uniform(-0.1, 0.1, 2) + (zoom - 1) * rng.uniform(-0.5, 0.5, 2)
+        if strong
+        else np.zeros(2)
+    )
+    image, labels = warp(image, labels, zoom, shift, mirror=rng.random() < 0.5)
+    if strong:
+        image = _erase(_recolour(image, rng), rng)
+    return _degrade(image, rng), labels
+
+
+def warp(
+    image: np.ndarray, labels: Labels, zoom: float, shift: np.ndarray, mirror: bool
+) -> tuple[np.ndarray, Labels]:
+    """Zoom about the centre and shift by a share of the size, on a canvas of the same size."""
+    size = np.array(image.shape[1::-1])
+    scale = np.array([-zoom if mirror else zoom, zoom])
+    offset = size * (0.5 + shift - scale / 2)
+    matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])  # OpenCV counts centres
+    moved = cv2.warpAffine(image, matrix, image.shape[1::-1], borderValue=GREY)
+    if isinstance(labels, Boxes):
+        return moved, trainable(labels.moved(scale, offset), size)
+    return moved, cv2.warpAffine(
+        labels, matrix, image.shape[1::-1], flags=cv2.INTER_NEAREST, borderValue=IGNORE
+    )
+
+
+def trainable(boxes: Boxes, size: np.ndarray | tuple[int, ...]) -> Boxes:
+    """The boxes cut to the image, less those that this flattens or mostly removes."""
+    inside = boxes.clipped((0, 0, *size))
+    return inside[
+        (inside.wh >= MIN_SIDE).all(axis=1) & (inside.area >= MIN_SHARE * np.multiply(*boxes.wh.T))
+    ]
+
+
+def without_regions(image: np.ndarray, boxes: Boxes) -> tuple[np.ndarray, Boxes]:
+    """Paint out ignore regions, whose objects would otherwise be taught as background."""
+    if not boxes.ignore.any():
+        return image, boxes
+    painted = image.copy()
+    for i in np.argsort(~boxes.ignore, kind="stable"):  # then restore the objects that count
+        x0, y0, x1, y1 = np.rint(boxes.xyxy[i]).clip(0).astype(int)
+        painted[y0:y1, x0:x1] = GREY if boxes.ignore[i] else image[y0:y1, x0:x1]
+    return painted, boxes[~boxes.ignore]
+
+
+def _recolour(image: np.ndarray, rng: Rng) -> np.ndarray:
+    saturation = 0.0 if rng.random() < 0.1 else rng.uniform(0.5, 1.5)
+    matrix = (saturation * np.eye(3) + (1 - saturation) / 3) * np.exp(rng.normal(0, 0.08, (3, 1)))
+    curve = 255 * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.3))
+    return cv2.LUT(cv2.transform(image, matrix), curve.astype(np.uint8))
+
+
+def _erase(image: np.ndarray, rng: Rng) -> np.ndarray:
+    for _ in range(rng.integers(3)):
+        y, x = (rng.uniform(0, 1, 2) * image.shape[:2]).astype(int)
+        height, width = (rng.uniform(0.02, 0.1, 2) * image.shape[:2]).astype(int)
+        image[y : y + height, x : x + width] = rng.integers(256, size=3)
+    return image
+
+
+def _degrade(image: np.ndarray, rng: Rng) -> np.ndarray:
+    if rng.random() < 0.5:
+        levels = np.arange(256) * rng.uniform(0.8, 1.2) + 255 * rng.uniform(-0.2, 0.2)
+        image = cv2.LUT(image, levels.clip(0, 255).astype(np.uint8))
+    if rng.random() < 0.3:
+        side = 1 + 2 * int(rng.integers(1, 2 + min(2, max(image.shape) // 160)))
+        image = cv2.blur(image, (side, side))
+    if rng.random() < 0.5:  # Gaussian noise, and a sensor's, which grows with the signal
+        variance = np.float32(rng.uniform(0, 50)) + image * np.float32(rng.uniform(0, 0.4))
+        image = (
+            (image + np.sqrt(variance) * rng.standard_normal(image.shape, np.float32))
+            .clip(0, 255)
+            .astype(np.uint8)
+        )
+    return image

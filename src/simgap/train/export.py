@@ -1,0 +1,132 @@
+"""Models as ONNX files, checked against ONNX Runtime before they are kept."""
+
+import io
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from simgap.core.errors import SimgapError, first_line
+from simgap.core.images import resized
+from simgap.models.dinov2 import PATCH, patch_features, patch_grid
+from simgap.models.weights import load_weights
+from simgap.train.card import WEIGHTS, ModelCard
+from simgap.train.model import Model, build_network
+
+OPSET = 17
+COMPARED = 20  # the strongest detections
+
+
+class Portable(nn.Module):
+    """A whole model in float32: an 8-bit RGB image (H, W, 3) in, and a mask or boxes out."""
+
+    def __init__(self, folder: Path, size: tuple[int, ...]) -> None:
+        super().__init__()
+        model, blank = Model.load(folder), np.zeros((size[1], size[0], 3), np.uint8)
+        with torch.random.fork_rng():
+            self.network = build_network(model.settings, len(model.classes), None, fast=False)
+        load_weights(self.network, folder / WEIGHTS)
+        self.backbone = (
+            model.backbone.network(torch.float32, torch.device("cpu")) if model.backbone else None
+        )
+        if self.backbone:
+            self.height, self.width = (
+                PATCH * side for side in patch_grid(size[1], size[0], model.settings.max_patches)
+            )
+            self.backbone.set_input_size((self.height, self.width))
+            self.backbone.dynamic_img_size, self.backbone.patch_embed.flatten = False, True
+        else:
+            self.height, self.width = model.fitted(blank).shape[:2]
+        self.eval()
+
+    def forward(self, image: Tensor) -> tuple[Tensor, ...]:
+        inputs = patch_features(self.backbone, image) if self.backbone else image
+        return self.network.infer(inputs, self.height, self.width)
+
+
+def export_onnx(
+    folder: Path, size: tuple[int, int] | None, probe: np.ndarray | None
+) -> tuple[bytes, str]:
+    """The file's content for images of `size`, and a line on how to use it. `probe` is a photo
+    to check it on."""
+    try:
+        import onnx
+        import onnxruntime
+    except ImportError:
+        raise SimgapError("exporting needs ONNX; run 'pip install onnx onnxruntime'") from None
+    card = ModelCard.read(folder)
+    model = Portable(folder, size or card.image_size)
+    if probe is None:
+        probe = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
+    probe = resized(probe, model.width, model.height)
+    outputs = ["mask"] if card.task == "segment" else ["boxes", "scores", "labels"]
+    # Traced on one picture and checked on another, so that a traced-in constant would show.
+    graph = onnx.load_from_string(
+        _traced(model, np.ascontiguousarray(probe[::-1, ::-1]), outputs, folder)
+    )
+    crop = f"crop the central {card.settings.crop} pixels, then " * bool(card.settings.crop)
+    usage = (
+        f"{crop}resize to {model.width}x{model.height}; 'image' is 8-bit RGB (height, "
+        f"width, 3); it gives {', '.join(outputs)}"
+    )
+    onnx.helper.set_model_props(
+        graph, {"classes": json.dumps(card.classes), "usage": usage, "format_version": "1"}
+    )
+    content = graph.SerializeToString()
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(3)
+    found = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(
+        None, {"image": probe}
+    )
+    with torch.no_grad():
+        expected = [t.numpy() for t in model(torch.from_numpy(probe))]
+    if not _agree(found, expected):
+        raise SimgapError(
+            f"{folder}: ONNX Runtime does not give this model's answers, so nothing was written"
+        )
+    return content, usage
+
+
+def _traced(model: Portable, image: np.ndarray, outputs: list[str], folder: Path) -> bytes:
+    content: Any = io.BytesIO()
+    lengths = {name: {0: "detections"} for name in outputs if name != "mask"}
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")  # the check against ONNX Runtime is what counts
+        try:
+            torch.onnx.export(
+                model,
+                (torch.from_numpy(image),),
+                content,
+                input_names=["image"],
+                output_names=outputs,
+                dynamic_axes=lengths,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        except RuntimeError as error:
+            raise SimgapError(
+                f"{folder}: ONNX cannot hold this model ({first_line(error)[:150]}); "
+                "train another backbone"
+            ) from None
+    return content.getvalue()
+
+
+def _agree(found: list[np.ndarray], expected: list[np.ndarray]) -> bool:
+    if len(expected) == 1:
+        return bool((found[0] == expected[0]).mean() > 0.999)
+    # Rounding may swap near-equal scores, or tip one box over a threshold.
+    ours, theirs = (
+        np.column_stack([boxes / 100, scores, labels])
+        for boxes, scores, labels in (expected, found)
+    )
+    missed = sum(
+        np.abs(theirs - row).max(axis=1).min(initial=np.inf) > 2e-3 for row in ours[:COMPARED]
+    )
+    return (
+        missed <= min(len(ours), COMPARED) // 10
+        and abs(len(ours) - len(theirs)) <= 1 + len(ours) // 10
+    )

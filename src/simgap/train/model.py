@@ -1,0 +1,135 @@
+"""A network together with how images reach it and how its answers come back."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from simgap.core.images import resized
+from simgap.core.labels import Boxes, Classes, central_square
+from simgap.models.centres import CentreDetector
+from simgap.models.device import device
+from simgap.models.dinov2 import Dinov2, backbone_parameters
+from simgap.models.segmenter import Segmenter
+from simgap.models.weights import find_weights, load_weights
+from simgap.train.card import BACKBONE, WEIGHTS, ModelCard
+from simgap.train.features import FeatureStore
+from simgap.train.settings import TrainSettings
+
+
+def backbone_weights(settings: TrainSettings) -> Path | None:
+    """The pretrained file, fetched if need be; None only if random weights were asked for."""
+    if settings.weights == "random":
+        return None
+    if source := settings.weights or settings.spec.weights:
+        return find_weights(source)
+    from simgap.models.backbones import hub_name
+
+    return find_weights(hub_name(settings.spec))
+
+
+def build_network(
+    settings: TrainSettings, classes: int, weights: Path | None, fast: bool = True
+) -> Any:
+    """The part that trains; it has `loss(inputs, targets)` and `infer(input, height, width)`."""
+    spec = settings.spec
+    if spec.frozen:
+        network = Segmenter(classes) if spec.task == "segment" else CentreDetector(classes)
+        return network.to(memory_format=torch.channels_last)
+    from simgap.models.detectors import Detector, stock_detector
+    from simgap.models.speedups import accelerate
+
+    stock = stock_detector(settings.model, classes, weights, settings.width, settings.regions)
+    return Detector(accelerate(stock, spec.backbone) if fast else stock)
+
+
+def parameter_count(name: str) -> int:
+    """For one class of object and its background, frozen parameters included."""
+    settings = TrainSettings(model=name)
+    with torch.device("meta"):
+        network = build_network(
+            settings, 2 if settings.spec.task == "segment" else 1, None, fast=False
+        )
+    frozen = backbone_parameters() if settings.spec.frozen else 0
+    return frozen + sum(parameter.numel() for parameter in network.parameters())
+
+
+class Model:
+    def __init__(
+        self,
+        settings: TrainSettings,
+        classes: Classes,
+        weights: Path | None,
+        features: Path | None = None,
+    ) -> None:
+        """An untrained model on the backbone `weights`. `features` is a folder to cache them in."""
+        self.settings, self.classes = settings, classes
+        self.backbone = Dinov2(weights) if settings.spec.frozen else None
+        self.store = (
+            FeatureStore(self.backbone, settings.max_patches, features)
+            if self.backbone and features
+            else None
+        )
+        with torch.random.fork_rng():  # the caller's random state is not ours to change
+            torch.manual_seed(settings.seed)
+            self.network = build_network(settings, len(classes), weights).to(device())
+
+    @staticmethod
+    def load(
+        folder: Path, features: Path | None = None, settings: TrainSettings | None = None
+    ) -> "Model":
+        card = ModelCard.read(folder)
+        model = Model(
+            settings or card.settings,
+            card.classes,
+            folder / BACKBONE if card.settings.spec.frozen else None,
+            features,
+        )
+        load_weights(model.network, folder / WEIGHTS)
+        model.network.eval()
+        return model
+
+    def save(self, folder: Path) -> None:
+        save_file(
+            {name: t.contiguous() for name, t in self.network.state_dict().items()},
+            folder / WEIGHTS,
+        )
+        if self.backbone and self.backbone.weights:
+            shutil.copyfile(self.backbone.weights, folder / BACKBONE)
+
+    def window(self, image: np.ndarray) -> tuple[int, int, int, int]:
+        """The part of an image that the model sees."""
+        return central_square((image.shape[1], image.shape[0]), self.settings.crop)
+
+    def fitted(self, image: np.ndarray) -> np.ndarray:
+        """The window, at the size that a torchvision head takes."""
+        x0, y0, x1, y1 = self.window(image)
+        scale = self.settings.image_size / max(x1 - x0, y1 - y0)
+        scale = scale if self.settings.crop else min(1, scale)
+        return resized(
+            image[y0:y1, x0:x1], max(1, round((x1 - x0) * scale)), max(1, round((y1 - y0) * scale))
+        )
+
+    def input_for(self, image: np.ndarray) -> Tensor:
+        if self.store:
+            return self.store[self.store.add(image)]
+        if self.backbone:
+            return self.backbone.embed(image, self.settings.max_patches)
+        return torch.from_numpy(self.fitted(image))
+
+    @torch.no_grad()
+    def predict(self, image: np.ndarray) -> Any:
+        """An index mask or `Boxes`, in the image's own pixels."""
+        x0, y0, x1, y1 = self.window(image)
+        found = [
+            t.cpu().numpy()
+            for t in self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)
+        ]
+        if self.settings.spec.task == "segment":
+            return found[0]
+        boxes = Boxes.of(found[0], found[2], scores=found[1]).moved((1, 1), (x0, y0))
+        return boxes[np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(found[1])]
