@@ -58,6 +58,7 @@ def run(
     sim: Annotated[
         str | None, Option(help="Your own simulated dataset, instead of renders.")
     ] = None,
+    meshes: o.Meshes = None,
     set_: o.Set = None,
     scale: Annotated[str | None, Option(help="small or paper. [default: small]")] = None,
     cache: Annotated[Path | None, Option(help="Where finished steps are kept.")] = None,
@@ -68,7 +69,14 @@ def run(
 ) -> None:
     """Run a study: render, train, score and report."""
     results = api.run(
-        study, real, out, sim=sim, set=_assignments(set_), scale=scale, cache=cache, dry_run=dry_run
+        study,
+        real,
+        out,
+        sim=sim,
+        set=_assignments(set_) | given(**{"world.assets.meshes": meshes}),
+        scale=scale,
+        cache=cache,
+        dry_run=dry_run,
     )
     output.show(results, as_json, output.plan if dry_run else output.study)
 
@@ -87,6 +95,9 @@ def render(
     bounces: Annotated[int | None, Option(help="Surfaces after the first. [default: 3]")] = None,
     size: Annotated[str | None, Option(metavar="WxH", help="[default: 480x360]")] = None,
     seed: o.Seed = None,
+    denoise: Annotated[bool, Option("--denoise", help="With Open Image Denoise.")] = False,
+    meshes: o.Meshes = None,
+    camera: Annotated[str | None, Option(help="An OpenCV calibration file.")] = None,
     depth: Annotated[bool, Option("--depth", help="Also write depth.")] = False,
     normals: Annotated[bool, Option("--normals", help="Also write normals.")] = False,
     workers: Annotated[int, Option(help="Processes; one already uses every core.")] = 1,
@@ -94,7 +105,8 @@ def render(
     as_json: o.Json = False,
 ) -> None:
     """Render a labelled dataset from a world."""
-    tracing = given(engine=engine, spp=spp, bounces=bounces, size=size, seed=seed)
+    tracing = given(engine=engine, spp=spp, bounces=bounces, denoise=denoise, size=size, seed=seed)
+    changes = _assignments(set_) | given(**{"assets.meshes": meshes, "calibration": camera})
     made = api.render(
         world,
         n,
@@ -102,7 +114,7 @@ def render(
         depth=depth,
         normals=normals,
         workers=workers,
-        set=_assignments(set_),
+        set=changes,
         **tracing,
     )
     output.show(made, as_json, output.written)

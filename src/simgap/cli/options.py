@@ -13,6 +13,9 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing e
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
+Meshes = Annotated[
+    str | None, Option(help="A folder of your own meshes, with a folder for each class.")
+]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result. [default: 0]")]
 Model = Annotated[Path | None, Option(help="A model folder from 'simgap train'.")]
 Classes = Annotated[

@@ -1,4 +1,4 @@
-"""A pinhole camera. The world is in metres with Z up."""
+"""A camera. The world is in metres with Z up."""
 
 import math
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ class Camera:
     cx: float
     cy: float
     to_world: np.ndarray  # (4, 4)
+    distortion: tuple[float, ...] = ()  # OpenCV's coefficients
+    fisheye: bool = False
 
     @staticmethod
     def posed(
@@ -41,14 +43,6 @@ class Camera:
         width, height = size
         focal = width / 2 / math.tan(math.radians(fov) / 2)
         return Camera(width, height, focal, focal, width / 2, height / 2, to_world)
-
-    def from_world(self, points: np.ndarray) -> np.ndarray:
-        """World points (N, 3) in camera axes."""
-        return (points - self.to_world[:3, 3]) @ self.to_world[:3, :3]
-
-    def project(self, points: np.ndarray) -> np.ndarray:
-        """Pixel positions (N, 2) of points (N, 3) in camera axes, in front of the camera."""
-        return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
 
     def record(self) -> dict[str, Any]:
         return {**vars(self), "to_world": self.to_world.tolist()}

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
@@ -20,10 +21,10 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[ImageFile.ImageFile]:
+def open_image(path: Path, content: IO[bytes] | None = None) -> Iterator[ImageFile.ImageFile]:
     """Open lazily; a fault met while decoding inside the block is reported too."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(content or path, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image

@@ -6,7 +6,7 @@ from typing import Any
 import drjit as dr
 import mitsuba as mi
 
-from simgap.render.hits import Surface, camera_direction, intersect, sky_radiance, unblocked
+from simgap.render.hits import Surface, camera_direction, intersect, sky_radiance, sun_at, unblocked
 from simgap.render.sampler import mix, sobol_2d
 from simgap.render.scattering import lobes, reflected, scatter
 from simgap.render.tables import Tables
@@ -17,11 +17,9 @@ MIRROR_ALPHA = 0.2  # the ray tracer mirrors surfaces smoother than this
 FAINT = 0.15  # a ray that carries less than this share of the sky's light faces roulette
 
 
-def radiance(
-    tables: Tables, engine: str, pixel: Any, index: Any, width: Any, seed: Any, bounces: Any
-) -> Any:
-    """One estimate of the radiance that reaches the camera through `pixel`."""
-    pixel_seed = mix(pixel ^ mix(seed))
+def first_hit(tables: Tables, pixel: Any, index: Any, seed: Any) -> tuple[Surface, Any, Points]:
+    """What sample `index` of `pixel` sees, its ray, and its random points."""
+    pixel_seed, width = mix(pixel ^ mix(seed)), mi.UInt32(tables.constants["width"])
 
     def points(dimension: Any) -> Any:
         return sobol_2d(index, pixel_seed, mi.UInt32(dimension))
@@ -30,20 +28,34 @@ def radiance(
     ray = camera_direction(
         tables, mi.Float(pixel - row * width) + jitter.x, mi.Float(row) + jitter.y
     )
-    surface = intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True)
+    return (
+        intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True),
+        ray,
+        points,
+    )
+
+
+def guides(tables: Tables, surface: Surface, ray: Any, points: Points) -> list[Any]:
+    """The albedo and the normal, by which a denoiser tells detail from noise."""
+    sky = dr.minimum(sky_radiance(tables, ray, ~surface.found, whole=True) / 2, 1)
+    albedo = dr.minimum(sum(lobes(surface, -ray)) * (1 + surface.glow), 1)
+    return [*dr.select(surface.found, albedo, sky), *dr.select(surface.found, surface.normal, 0)]
+
+
+def radiance(
+    engine: str, bounces: Any, tables: Tables, surface: Surface, ray: Any, points: Points
+) -> Any:
+    """One estimate of the radiance that reaches the camera along `ray`."""
     shaded = _ENGINES[engine](tables, surface, -ray, points, bounces)
     clear = dr.exp(-tables.constants["haze"] * surface.distance)
     seen = dr.lerp(tables.constants["haze_colour"], shaded + surface.glow * surface.colour, clear)
-    return dr.select(surface.found, seen, sky_radiance(tables, ray, ~surface.found, smooth=True))
+    return dr.select(surface.found, seen, sky_radiance(tables, ray, ~surface.found, whole=True))
 
 
-def _sunlight(tables: Tables, surface: Surface, wo: Any, u: Any) -> tuple[Any, Any]:
-    """A direction to the sun's disc, and the light that it gives if nothing is in the way."""
-    c = tables.constants
-    disc = mi.warp.square_to_uniform_disk(u) * c["sun_radius"]
-    wi = dr.normalize(mi.Frame3f(c["sun_direction"]).to_world(mi.Vector3f(disc.x, disc.y, 1)))
+def _sunlight(surface: Surface, wo: Any, wi: Any, irradiance: Any) -> tuple[Any, Any]:
+    """The direction to a sun, and the light that it gives if nothing is in the way."""
     faces_it = surface.found & (dr.dot(wi, surface.face_normal) > 0)
-    return wi, dr.select(faces_it, reflected(surface, wo, wi) * c["sun_irradiance"], 0)
+    return wi, dr.select(faces_it, reflected(surface, wo, wi) * irradiance, 0)
 
 
 def _shadowed(tables: Tables, surface: Surface, wi: Any, light: Any, coherent: bool) -> Any:
@@ -70,11 +82,13 @@ def _lambert(tables: Tables, surface: Surface, wo: Any, points: Points, bounces:
 
 
 def _raytrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
+    one_sun = tables.constants["sun_direction"], tables.constants["sun_irradiance"]
+
     def local(at: Surface, wo: Any, coherent: bool) -> tuple[Any, Any]:
         """Its own shade, and the weight of its mirror image."""
         diffuse, specular = lobes(at, wo)
         mirror = dr.select(at.alpha < MIRROR_ALPHA, specular, 0)
-        sun = _shadowed(tables, at, *_sunlight(tables, at, wo, mi.Point2f(0)), coherent)
+        sun = _shadowed(tables, at, *_sunlight(at, wo, *one_sun), coherent)
         return sun + (diffuse + specular - mirror) * _ambient(tables, at), mirror
 
     def follow(L: Any, weight: Any, origin: Any, ray: Any, depth: Any) -> tuple[Any, ...]:
@@ -103,13 +117,15 @@ def _pathtrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounce
         )
         # Roulette comes once a ray's worth is known, so a glint on dark glass is never boosted.
         beta, chance = dr.select(at.found & (depth <= bounces), beta, 0), points(3 * depth)
-        wi, light = _sunlight(tables, at, -ray, points(3 * depth + 1))
+        wi, light = _sunlight(at, -ray, *sun_at(tables, points(3 * depth + 1)))
         L = L + _shadowed(tables, at, wi, _roulette(beta * light, faint, chance.x), coherent=False)
         ray, weight = scatter(at, -ray, points(3 * depth + 2))
         return L, _roulette(beta * weight, FAINT, chance.y), at.origin, ray, depth + 1
 
     faint = dr.maximum(FAINT * dr.max(tables.constants["ambient"]), 1e-30)
-    L = _shadowed(tables, surface, *_sunlight(tables, surface, wo, points(1)), coherent=True)
+    L = _shadowed(
+        tables, surface, *_sunlight(surface, wo, *sun_at(tables, points(1))), coherent=True
+    )
     ray, weight = scatter(surface, wo, points(2))
     state = (L, dr.select(surface.found, weight, 0), surface.origin, ray, mi.UInt32(1))
     return dr.while_loop(state, lambda L, beta, *_: dr.max(beta) > 0, bounce)[0]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import drjit as dr
 import mitsuba as mi
 import numpy as np
@@ -9,10 +10,11 @@ import numpy as np
 from simgap.core.camera import Camera
 from simgap.render.frame import Labels
 from simgap.render.hits import camera_direction, intersect
+from simgap.render.lens import project
 from simgap.render.tables import Tables, on_device
 from simgap.worlds.scene import Instance, Scene
 
-NEAR = 0.01  # metres; the part of an object that is nearer than this has no projection
+NEAR = 0.001  # metres; the part of an object that is nearer than this has no projection
 MAX_LAYERS = 4096  # surfaces that one ray passes through on its way to a hidden object
 
 
@@ -36,10 +38,19 @@ def trace_labels(tables: Tables, scene: Scene) -> Labels:
     things = [i for i, item in enumerate(scene.instances) if item.thing and areas[i]]
     ids = np.zeros(len(classes), np.uint16)
     ids[np.array(things, int) + 1] = np.arange(1, len(things) + 1)
-    instances = ids[owner]
-    return Labels(
-        classes[owner], instances, _objects(tables, scene, things, instances), depth, normals
-    )
+    instances, semantic = ids[owner], classes[owner]
+    for label, share in scene.filled.items():
+        semantic[
+            _gaps(semantic == label, depth, round(share * camera.width)) & (instances == 0)
+        ] = label
+    return Labels(semantic, instances, _objects(tables, scene, things, instances), depth, normals)
+
+
+def _gaps(region: np.ndarray, depth: np.ndarray, width: int) -> np.ndarray:
+    """The pixels seen through gaps in `region` of up to `width`; not those of what is in front."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (width | 1, width | 1))
+    nearness = 1 / depth
+    return cv2.morphologyEx(nearness * region, cv2.MORPH_CLOSE, disc) > nearness
 
 
 def _centre_rays(tables: Tables, camera: Camera, pixel: Any) -> Any:
@@ -81,14 +92,26 @@ def _extent(item: Instance, camera: Camera) -> tuple[np.ndarray, tuple[float, fl
     to_camera = np.linalg.inv(camera.to_world) @ item.to_world
     corners = item.mesh.corners.reshape(-1, 3)
     points = (to_camera[:3, :3] @ corners.T + to_camera[:3, 3:]).T
+    if camera.distortion:
+        points = _along_edges(points)
     if points[:, 2].min() < NEAR:
         ends = np.roll(points.reshape(-1, 3, 3), 1, axis=1).reshape(-1, 3)
         crossing = (points[:, 2] < NEAR) != (ends[:, 2] < NEAR)
         a, b = points[crossing], ends[crossing]
         cuts = a + (b - a) * (NEAR - a[:, 2:]) / (b[:, 2:] - a[:, 2:])
         points = np.concatenate([points[points[:, 2] >= NEAR], cuts])
-    x, y = camera.project(points).T
+    x, y = project(camera, points).T
     return np.array([x.min(), y.min(), x.max(), y.max()]), (points[:, 2].min(), points[:, 2].max())
+
+
+def _along_edges(points: np.ndarray) -> np.ndarray:
+    """A lens bends straight edges, so long ones are cut up; each piece is a thin triangle."""
+    ends = np.roll(points.reshape(-1, 3, 3), 1, axis=1).reshape(-1, 3)
+    long = np.linalg.norm(ends - points, axis=1) > 0.05 * np.abs(points[:, 2])
+    cuts = np.linspace(points[long], ends[long], 17, axis=1)
+    return np.vstack(
+        [points, np.stack([cuts[:, :-1], cuts[:, 1:], cuts[:, 1:]], axis=2).reshape(-1, 3)]
+    )
 
 
 def _window(box: np.ndarray, camera: Camera) -> tuple[slice, slice]:

@@ -94,9 +94,10 @@ def render_dataset(
     splits: Splits,
     extras: list[str],
     workers: int = 1,
-) -> None:
-    """Fill `folder`. The files are the same for any number of worker processes."""
+) -> int:
+    """Fill `folder`, and return how many frames have no object. The files are the same for any
+    number of worker processes."""
     count = max(end for _, end in splits.values())
     job = partial(_render, folder, source, settings, extras)
     records = job(range(count)) if workers == 1 else _in_processes(job, count, workers)
-    write_index(folder, track(records, count, "rendering"), source, settings, splits)
+    return write_index(folder, track(records, count, "rendering"), source, settings, splits)

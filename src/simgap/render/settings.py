@@ -14,6 +14,7 @@ class TraceSettings(Settings):
     engine: Engine = "pathtrace"
     spp: int | None = Field(None, ge=1, le=65536)
     bounces: int = Field(3, ge=0, le=256)  # surfaces that a path may meet after the first
+    denoise: bool = False
     size: Size = (480, 360)
     seed: int = Field(0, ge=0)
 

@@ -7,7 +7,8 @@ from typing import Any
 from simgap.core.errors import SimgapError
 from simgap.core.settings import overlay
 from simgap.render.sensor import Sensor
-from simgap.worlds.catalogue import WORLDS, world_settings
+from simgap.worlds.catalogue import WORLDS, anchored_world, world_settings
+from simgap.worlds.priors import WorldPriors
 from simgap.worlds.scene import World
 
 WorldLike = str | Path | dict[str, Any] | World
@@ -23,6 +24,12 @@ class Source:
     def clip_length(self) -> int:
         return getattr(self.world, "clip_length", 1)
 
+    @property
+    def priors(self) -> WorldPriors | None:
+        """A built-in world has them."""
+        priors = getattr(self.world, "priors", None)
+        return priors if isinstance(priors, WorldPriors) else None
+
     def written(self) -> dict[str, Any]:
         """The contents of a world file that gives this source again."""
         return {**self.settings, "sensor": self.sensor.model_dump()}
@@ -37,7 +44,7 @@ def load_source(world: WorldLike, changes: dict[str, Any] | None = None) -> Sour
             raise SimgapError("only 'sensor' can be set on a world object; build it as you want it")
         return Source(world, sensor, {"world": type(world).__qualname__})
     label = "world" if isinstance(world, dict) else world
-    settings = overlay(world_settings(world), changes)
+    settings = anchored_world(overlay(world_settings(world), changes), Path())
     sensor = Sensor.with_changes(settings.pop("sensor", {}), label)
     priors = {key: value for key, value in settings.items() if key != "world"}
     return Source(WORLDS[settings["world"]](priors, label), sensor, settings)

@@ -6,18 +6,20 @@ from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-import cv2
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
+from simgap.render.lens import ray_slopes
+from simgap.render.lights import Lights, lights_of
 from simgap.worlds.meshes import face_normals
-from simgap.worlds.scene import Light, Material, Mesh, Scene, Texture
+from simgap.worlds.scene import Material, Mesh, Scene, Texture
 
 TRIANGLE_WORDS = 16  # face normal 3, packed corner normals 3, corner UVs 6, slot 1, padding 3
 INSTANCE_WORDS = 12  # normal matrix 9, first triangle, first material, position in the scene
 MATERIAL_WORDS = 12  # colour 3, facing, grazing, alpha, metal, glow, texel, width, height, 1 / span
 POOL_WORDS = 1 << 25
+HOLE = 1 << 30  # a texel's flag
 ALIGNMENT = 64  # bytes
 _WHITE = Texture(np.ones((1, 1, 3), np.float32))
 
@@ -79,7 +81,8 @@ def _encode_mesh(mesh: Mesh) -> np.ndarray:
 
 
 def _encode_texture(texture: Texture) -> np.ndarray:
-    return _pack(np.sqrt(texture.pixels.clip(0, 1)) * 1023)  # the root keeps dark tones fine
+    words = _pack(np.sqrt(texture.pixels.clip(0, 1)) * 1023)  # the root keeps dark tones fine
+    return words if texture.holes is None else words | texture.holes * np.uint32(HOLE)
 
 
 def _shape_group(mesh: Mesh) -> Any:
@@ -99,7 +102,11 @@ class Tables:
     triangles: Any
     materials: Any
     texels: Any
-    sky: Any  # RGB and padding
+    sky: Any
+    suns: Any
+    # These two change the kernel, which then compiles once more.
+    ray_slopes: Any  # None for a pinhole
+    has_holes: bool
     constants: dict[str, Any]
 
 
@@ -116,15 +123,18 @@ class Uploader:
         accelerator, ids = self._accelerator(scene, meshes)
         instances = _instance_rows(scene, self._triangles.offsets(meshes), ids)
         material_rows = self._material_rows(materials)
-        sky = cv2.cvtColor(scene.light.sky.astype(np.float32, copy=False), cv2.COLOR_RGB2RGBA)
+        lights, camera = lights_of(scene.light), scene.camera
         return Tables(
             accelerator,
             on_device(instances),
             self._triangles.words,
             on_device(material_rows),
             self._texels.words,
-            on_device(sky),
-            _constants(scene),
+            on_device(lights.sky),
+            on_device(lights.suns),
+            on_device(ray_slopes(camera)) if camera.distortion else None,
+            any(m.texture is not None and m.texture.holes is not None for m in materials),
+            _constants(scene, lights),
         )
 
     def _accelerator(self, scene: Scene, meshes: list[Mesh]) -> tuple[Any, np.ndarray]:
@@ -172,14 +182,7 @@ def _instance_rows(scene: Scene, first_word: dict[Mesh, int], ids: np.ndarray) -
     return rows
 
 
-def _ambient(light: Light) -> np.ndarray:
-    """The uniform radiance that would light a level surface as the sky does."""
-    zenith_angle = (np.arange(len(light.sky)) + 0.5) * np.pi / len(light.sky)
-    weights = np.maximum(np.sin(2 * zenith_angle), 0) + 1e-12
-    return weights @ light.sky[:, :: 1 + light.sky.shape[1] // 64].mean(axis=1) / weights.sum()
-
-
-def _constants(scene: Scene) -> dict[str, Any]:
+def _constants(scene: Scene, lights: Lights) -> dict[str, Any]:
     """Camera and light, as values that the kernel reads at run time."""
     camera, light = scene.camera, scene.light
     vectors: dict[str, Any] = dict(
@@ -188,13 +191,15 @@ def _constants(scene: Scene) -> dict[str, Any]:
     vectors |= {
         "focal": (camera.fx, camera.fy, 0),
         "centre": (camera.cx, camera.cy, 0),
-        "sun_direction": light.sun_direction,
-        "sun_irradiance": light.sun_irradiance,
+        "sun_direction": lights.sun_direction,
+        "sun_irradiance": lights.sun_irradiance,
         "haze_colour": light.haze_colour,
-        "ambient": _ambient(light),
+        "ambient": lights.ambient,
     }
     scalars = {
-        "sun_radius": light.sun_radius,
+        "suns": len(lights.suns),
+        "width": camera.width,
+        "height": camera.height,
         "haze": light.haze,
         "sky_rows": light.sky.shape[0],
         "sky_columns": light.sky.shape[1],

@@ -1,10 +1,15 @@
 """Running the kernels on a scene."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import drjit as dr
 import mitsuba as mi
 import numpy as np
 
 from simgap.core.camera import Camera
+from simgap.core.errors import SimgapError
 from simgap.render import kernel
 from simgap.render.backend import start
 from simgap.render.frame import Frame
@@ -26,28 +31,36 @@ class Tracer:
     def trace(self, scene: Scene, settings: TraceSettings, noise_seed: int = 0) -> Frame:
         tables = self._uploader.upload(scene)
         labels = trace_labels(tables, scene)
-        radiance = _radiance(tables, scene.camera, settings, noise_seed)
+        average = partial(_average, tables, scene.camera, settings.samples, noise_seed)
+        radiance = average(
+            partial(kernel.radiance, settings.engine, dr.opaque(mi.UInt32, settings.bounces))
+        )
+        if settings.denoise:
+            radiance = _denoised(radiance, average(kernel.guides))
         return Frame(radiance, labels, scene.camera.record(), scene.parameters)
 
 
-def _radiance(
-    tables: Tables, camera: Camera, settings: TraceSettings, noise_seed: int
+def _average(
+    tables: Tables, camera: Camera, samples: int, noise_seed: int, channels: Callable[..., Any]
 ) -> np.ndarray:
-    samples, pixels = settings.samples, camera.width * camera.height
-    spp, width, seed, bounces = (
-        dr.opaque(mi.UInt32, value)
-        for value in (samples, camera.width, noise_seed % 2**32, settings.bounces)
-    )
-    image = np.empty((pixels, 3), np.float32)
+    """(H, W, C): each pixel's mean of what `channels` makes of its samples' first hits."""
+    spp, seed = (dr.opaque(mi.UInt32, value) for value in (samples, noise_seed % 2**32))
+    pixels, sums = camera.width * camera.height, []
     for first in range(0, pixels, MAX_LANES // samples):
-        count = min(MAX_LANES // samples, pixels - first)
-        lane = dr.arange(mi.UInt32, count * samples)
+        lane = dr.arange(mi.UInt32, min(MAX_LANES // samples, pixels - first) * samples)
         offset = lane // spp
         pixel = offset + dr.opaque(mi.UInt32, first)
-        L = kernel.radiance(
-            tables, settings.engine, pixel, lane - offset * spp, width, seed, bounces
-        )
-        dr.eval(L)
-        for channel in range(3):
-            image[first : first + count, channel] = dr.block_sum(L[channel], samples).numpy()
-    return image.reshape(camera.height, camera.width, 3) / np.float32(samples)
+        values = list(channels(tables, *kernel.first_hit(tables, pixel, lane - offset * spp, seed)))
+        dr.eval(values)
+        sums.append(np.column_stack([dr.block_sum(value, samples).numpy() for value in values]))
+    return np.concatenate(sums).reshape(camera.height, camera.width, -1) / np.float32(samples)
+
+
+def _denoised(radiance: np.ndarray, guides: np.ndarray) -> np.ndarray:
+    try:
+        import pyoidn
+    except ImportError:
+        raise SimgapError("denoising needs Open Image Denoise; run 'pip install pyoidn'") from None
+    return pyoidn.denoise(
+        radiance, albedo=guides[..., :3], normal=guides[..., 3:], hdr=True, quality="balanced"
+    )

@@ -65,8 +65,9 @@ def write_frame(
 
 def write_index(
     folder: Path, records: Iterable[Record], source: Source, settings: TraceSettings, splits: Splits
-) -> None:
-    """Write all that describes the frames. Records are streamed, so memory stays flat."""
+) -> int:
+    """Write all that describes the frames, and return how many have no object. Records are
+    streamed, so memory stays flat."""
     count, classes = max(end for _, end in splits.values()), source.world.classes
     width, height = settings.size
     header = {
@@ -85,8 +86,9 @@ def write_index(
         (folder / "frames.jsonl").open("w") as frames,
     ):
         coco.write(json.dumps(header)[:-1] + ', "annotations": [')
-        written = 0
+        written = empty = 0
         for record in records:
+            empty += not record["objects"]
             for item in record.pop("objects"):
                 written += 1
                 annotation = json.dumps(_annotation(written, record["frame"], item))
@@ -104,6 +106,7 @@ def write_index(
     }
     write_yaml(folder / "dataset.yaml", manifest)
     _write_preview(folder, min(count, PREVIEW_FRAMES), classes)
+    return empty
 
 
 def _annotation(number: int, frame: int, item: dict[str, Any]) -> dict[str, Any]:

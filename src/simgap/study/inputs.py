@@ -99,6 +99,7 @@ class Inputs:
                 engine=run.engine,
                 spp=run.spp,
                 bounces=run.bounces,
+                denoise=run.denoise,
                 size=study.size,
                 seed=study.seed,
             )

@@ -21,7 +21,12 @@ def render_steps(
 ) -> tuple[list[Step], Step]:
     """The shards to trace, which know nothing of the sensor, and the step that develops them."""
     count = max(end for _, end in splits.values())
-    tracing = (source.settings, {**settings.model_dump(), "spp": settings.samples}, render_device())
+    tracing = (
+        source.settings,
+        source.priors and source.priors.assets.version,
+        {**settings.model_dump(), "spp": settings.samples},
+        render_device(),
+    )
     shards = [
         Step(
             TRACE,

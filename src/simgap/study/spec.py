@@ -17,7 +17,7 @@ from simgap.measure.resampling import DRAWS
 from simgap.render.settings import Engine
 from simgap.render.source import load_source
 from simgap.train.settings import TrainSettings
-from simgap.worlds.catalogue import PRESETS
+from simgap.worlds.catalogue import PRESETS, anchored_world, read_world
 
 FORMAT_VERSION = 1
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
@@ -51,6 +51,7 @@ class RunSpec(Settings):
     engine: Engine = "pathtrace"
     spp: int | None = Field(None, ge=1, le=65536)
     bounces: int = Field(3, ge=0, le=256)
+    denoise: bool = False
     world: dict[str, Any] = {}  # changes to the study's world or its sensor
     train: dict[str, Any] = {}
 
@@ -129,7 +130,10 @@ class Study(Settings):
         return tasks.pop()
 
     def stand_in_world(self) -> dict[str, Any]:
-        return self.stand_in or {"world": f"{load_source(self.world).settings['world']}-shifted"}
+        """By default the shifted preset, with the world's own assets and camera."""
+        own = load_source(self.world).settings
+        kept: dict[str, Any] = {key: own[key] for key in ("assets", "calibration") if key in own}
+        return self.stand_in or {"world": f"{own['world']}-shifted", **kept}
 
     def written(self) -> dict[str, Any]:
         """Every setting written out, so that the study reruns alike when defaults change."""
@@ -193,8 +197,10 @@ def _resolved(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         if isinstance(world := values.get(name), str):
             is_file = world not in PRESETS and bool(Path(world).suffix)
             values[name] = (
-                {"world": "street", **read_yaml(folder / world)} if is_file else {"world": world}
+                {"world": "street", **read_world(folder / world)} if is_file else {"world": world}
             )
+        elif isinstance(world, dict):
+            values[name] = anchored_world(world, folder)
     for name in ("sim", "real", "classes", "names"):
         if isinstance(values.get(name), str):
             values[name] = anchored(values[name], folder)

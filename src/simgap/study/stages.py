@@ -10,6 +10,7 @@ from simgap.core.errors import SimgapError, some, unknown_name
 from simgap.core.files import new_folder, require_unused
 from simgap.core.images import read_image
 from simgap.core.labels import Task
+from simgap.core.progress import say
 from simgap.core.results import Written
 from simgap.core.settings import nested, parse_size
 from simgap.data.dataset import Dataset
@@ -42,7 +43,8 @@ def render(
 ) -> Written:
     """Render `n` labelled frames of `world`: a built-in's name, a world file or a `World`.
 
-    `set` changes the world by dotted key. `tracing` takes engine, spp, bounces, size and seed.
+    `set` changes the world by dotted key. `tracing` takes engine, spp, bounces, denoise, size
+    and seed.
     """
     from simgap.render.pipeline import render_dataset
     from simgap.render.settings import TraceSettings
@@ -53,17 +55,27 @@ def render(
         raise SimgapError(
             f"render: give 1 to {MAX_FRAMES:,} frames with -n, and 1 to {MAX_WORKERS} workers"
         )
-    settings, source = TraceSettings.parse(tracing, "render"), load_source(world, nested(set or {}))
+    source = load_source(world, nested(set or {}))
+    if source.priors and (optics := source.priors.calibration):
+        tracing.setdefault("size", (optics.width, optics.height))
+    settings = TraceSettings.parse(tracing, "render")
+    for name, models in source.priors.assets.models().items() if source.priors else ():
+        for model in models:
+            say(
+                f"{name}: {model.path.name} is {' x '.join(f'{side:.3g}' for side in model.size)} m"
+            )
     splits, extras = (
         default_splits(n, source.clip_length),
         ["depth"] * depth + ["normals"] * normals,
     )
     with new_folder(Path(out)) as folder:
-        render_dataset(folder, source, settings, splits, extras, workers)
+        empty = render_dataset(folder, source, settings, splits, extras, workers)
     shares = ", ".join(f"{end - start} {split}" for split, (start, end) in splits.items())
-    return Written(
-        out=str(out), images=n, classes=list(source.world.classes), notes=[f"splits: {shares}"]
-    )
+    notes = [f"splits: {shares}", f"contact sheet: {Path(out) / 'preview.jpg'}"]
+    notes += [
+        f"{empty} of {n} frames show no object; if that is not meant, check units and ranges"
+    ] * bool(empty)
+    return Written(out=str(out), images=n, classes=list(source.world.classes), notes=notes)
 
 
 def train(

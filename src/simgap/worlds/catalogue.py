@@ -10,6 +10,9 @@ from typing import Any
 from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.files import check_version, read_yaml
 from simgap.core.settings import overlay
+from simgap.worlds.assets import FOLDERS
+from simgap.worlds.calibration import read_calibration
+from simgap.worlds.objects import ObjectsWorld
 from simgap.worlds.refuelling import RefuellingWorld
 from simgap.worlds.scene import World
 from simgap.worlds.street import StreetWorld
@@ -18,6 +21,7 @@ FORMAT_VERSION = 1
 WORLDS: dict[str, Callable[[dict[str, Any], object], World]] = {
     "street": StreetWorld.from_settings,
     "refuelling": RefuellingWorld.from_settings,
+    "objects": ObjectsWorld.from_settings,
 }
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 
@@ -29,7 +33,7 @@ def world_settings(world: str | Path | dict[str, Any]) -> dict[str, Any]:
     elif world in WORLDS:
         return {"world": world, **read_yaml(PRESETS[str(world)])}
     elif world in PRESETS or Path(world).is_file():
-        values = read_yaml(PRESETS.get(str(world), Path(world)))
+        values = read_world(PRESETS.get(str(world), Path(world)))
     elif Path(world).suffix:
         raise SimgapError(f"{world}: no such file; check the path")
     else:
@@ -40,3 +44,22 @@ def world_settings(world: str | Path | dict[str, Any]) -> dict[str, Any]:
     if base not in PRESETS:
         raise SimgapError(f"{source}: {unknown_name('world', base, PRESETS)}")
     return overlay(world_settings(base), values)
+
+
+def read_world(path: Path) -> dict[str, Any]:
+    return anchored_world(read_yaml(path), path.parent)
+
+
+def anchored_world(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """With the paths of its assets made absolute from `folder`, and its calibration read in."""
+    values = dict(values)
+    if isinstance(assets := values.get("assets"), dict):
+        paths = {
+            k: str((folder / Path(v).expanduser()).resolve())
+            for k, v in assets.items()
+            if k in FOLDERS and isinstance(v, str | Path)
+        }
+        values["assets"] = assets | paths
+    if isinstance(values.get("calibration"), str | Path):
+        values["calibration"] = read_calibration(folder / values["calibration"])
+    return values

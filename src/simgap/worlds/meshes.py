@@ -103,7 +103,7 @@ class MeshBuilder:
         sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         solid = np.linalg.norm(sides, axis=1) > 1e-9
         corners, normals = corners[solid].astype(np.float32), normals[solid].astype(np.float32)
-        return Mesh(corners, normals, _planar_uv(corners), slots[solid].astype(np.int32))
+        return Mesh(corners, normals, planar_uv(corners), slots[solid].astype(np.int32))
 
 
 def _split_cells(points: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _split_cells(points: np.ndarray) -> np.ndarray:
     return quads[:, :, _QUAD_TRIANGLES].reshape(-1, 3, 3)
 
 
-def _planar_uv(corners: np.ndarray) -> np.ndarray:
+def planar_uv(corners: np.ndarray) -> np.ndarray:
     """Metres on the axis plane that each triangle faces most; on walls, v points up."""
     facing = np.abs(face_normals(corners)).argmax(axis=1)
     axes = np.array([[1, 2], [0, 2], [0, 1]])[facing]

@@ -25,6 +25,8 @@ class Mesh:
 class Texture:
     pixels: np.ndarray  # (H, W, 3) float32 in [0, 1]; row 0 is at v = 0; it repeats
     span: float = 1.0  # the UV distance that one repeat covers
+    holes: np.ndarray | None = None  # (H, W) where all rays pass through
+    pattern: str = ""  # a procedural one's name
 
 
 class Material(NamedTuple):
@@ -36,7 +38,7 @@ class Material(NamedTuple):
     facing: float = 0.0
     grazing: float = 0.0
     alpha: float = 0.3  # GGX width
-    metal: bool = False  # the colour tints the GGX lobe too
+    metal: float = 0.0  # how much the colour tints the GGX lobe too
     glow: float = 0.0  # emitted radiance, as a multiple of the colour
 
 
@@ -46,7 +48,7 @@ def glossy(colour: Colour, alpha: float, texture: Texture | None = None) -> Mate
 
 
 def metal(colour: Colour, alpha: float) -> Material:
-    return Material(colour, None, 1.0, 1.0, alpha, metal=True)
+    return Material(colour, None, 1.0, 1.0, alpha, metal=1.0)
 
 
 class Instance(NamedTuple):
@@ -74,6 +76,8 @@ class Scene:
     light: Light
     sky_label: int = IGNORE
     parameters: dict[str, Any] = field(default_factory=dict)  # the values drawn for this frame
+    # By class index: gaps narrower than this share of the image's width take that class's label.
+    filled: dict[int, float] = field(default_factory=dict)
 
 
 class World(Protocol):

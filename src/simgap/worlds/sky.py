@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import cv2
 import numpy as np
 
-from simgap.core.priors import Prior, Share, within
+from simgap.core.priors import Prior, Share, among, within
 from simgap.core.seeds import generator
 from simgap.core.settings import Settings
 from simgap.worlds.scene import Light
@@ -15,11 +15,14 @@ from simgap.worlds.textures import noise
 
 ROWS, COLUMNS = 320, 640
 CLOUD_FIELDS = 6
+SKY_AFTER_DAY = {"dusk": 0.25, "night": 0.005}
+STREET_LIGHTING = (0.3, 0.24, 0.15)  # irradiance; at night a broad light overhead stands for lamps
 _ELEVATION = np.pi / 2 - (np.arange(ROWS // 2, dtype=np.float32)[:, None] + 0.5) * np.pi / ROWS
 _AZIMUTH = (np.arange(COLUMNS, dtype=np.float32) + 0.5) * 2 * np.pi / COLUMNS
 
 
 class LightPriors(Settings):
+    time: Annotated[Prior, among("day", "dusk", "night")]
     sun_elevation: Annotated[Prior, within(1, 90)]
     sun_azimuth: Annotated[Prior, within(-360, 360)]
     sun_strength: Annotated[Prior, within(0, 100)]
@@ -30,22 +33,34 @@ class LightPriors(Settings):
 
 
 def daylight(drawn: Any, rng: np.random.Generator) -> Light:
-    """The light for one draw of `LightPriors`. The sky's radiance is of the order of 1."""
-    elevation, azimuth = math.radians(drawn.sun_elevation), math.radians(drawn.sun_azimuth)
+    """The light for one draw of `LightPriors`. By day the sky's radiance is of the order of 1."""
+    degrees = {"day": drawn.sun_elevation, "dusk": 2.0, "night": 65.0}[drawn.time]
+    elevation, azimuth = math.radians(degrees), math.radians(drawn.sun_azimuth)
     sky = np.empty((ROWS, COLUMNS, 3), np.float32)
     sky[: ROWS // 2] = _upper_sky(drawn, elevation, azimuth, rng)
-    horizon = sky[ROWS // 2 - 4].mean(axis=0)
     sky[ROWS // 2 :] = sky[ROWS // 2 - 1]
     clear = min(1.0, max(0.0, (0.85 - drawn.cloud_cover) / 0.45))  # thick cloud hides the sun
-    reddening = np.exp(-np.array([0.02, 0.06, 0.13]) / (math.sin(elevation) + 0.08))
+    clear *= min(1.0, drawn.visibility / 2000)  # and so does fog
+    sunlight = (
+        drawn.sun_strength
+        * clear
+        * np.exp(-np.array([0.02, 0.06, 0.13]) / (math.sin(elevation) + 0.08))
+    )
+    if drawn.time != "day":
+        sky *= np.float32(SKY_AFTER_DAY[drawn.time])
+        sunlight, clear = (
+            (0.1 * sunlight, clear) if drawn.time == "dusk" else (np.array(STREET_LIGHTING), 0)
+        )
     level = math.cos(elevation)
     return Light(
         sky,
         sun_direction=(level * math.cos(azimuth), level * math.sin(azimuth), math.sin(elevation)),
-        sun_irradiance=tuple(drawn.sun_strength * clear * reddening),
-        sun_radius=0.005 + 0.04 * (1 - clear),
+        sun_irradiance=tuple(sunlight),
+        sun_radius=0.6 if drawn.time == "night" else 0.005 + 0.04 * (1 - clear),
         haze=-math.log(0.02) / drawn.visibility,  # Koschmieder's 2% contrast
-        haze_colour=tuple(0.7 * horizon),
+        haze_colour=tuple(
+            (0.7 + 0.3 * math.exp(-drawn.visibility / 1000)) * sky[ROWS // 2 - 4].mean(axis=0)
+        ),
     )
 
 

@@ -119,6 +119,16 @@ def _lettering(rng: Rng) -> tuple[np.ndarray, float]:
     return (1 - 0.92 * ink if rng.random() < 0.5 else 0.25 + 0.75 * ink), 4.0
 
 
+def _wear(rng: Rng) -> tuple[np.ndarray, float]:
+    """Stains and scratches."""
+    scratches = np.zeros((256, 256), np.uint8)
+    for start in rng.uniform(0, 256, (40, 2)):
+        ends = np.array([start, start + rng.normal(0, 30, 2)], np.int32)
+        cv2.polylines(scratches, [ends], False, 1)
+    rust = np.clip(noise(rng, 256, 1.1) - 0.8, 0, 1)[..., None] * (0.3, 0.55, 0.7)
+    return (np.exp(0.12 * noise(rng, 256, 1.2)) + 0.35 * scratches)[..., None] * (1 - rust), 1.0
+
+
 def _fields(rng: Rng) -> tuple[np.ndarray, float]:
     """Farmland and woods, from high above."""
     crops = np.array([(0.35, 0.5, 0.15), (0.8, 0.7, 0.35), (0.5, 0.38, 0.22), (0.25, 0.4, 0.15)])
@@ -139,7 +149,7 @@ def _sea(rng: Rng) -> tuple[np.ndarray, float]:
     return np.exp(0.1 * noise(rng, 256, 1.2))[..., None] * (0.15, 0.45, 1.0), 20_000.0
 
 
-_PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
+PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "asphalt": _asphalt,
     "paving": _paving,
     "brick": _brick,
@@ -151,6 +161,7 @@ _PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "cloth": _cloth,
     "display": _display,
     "lettering": _lettering,
+    "wear": _wear,
     "fields": _fields,
     "broken_cloud": _broken_cloud,
     "sea": _sea,
@@ -160,7 +171,7 @@ _PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
 @cache
 def texture(name: str, variant: int) -> tuple[Texture, float]:
     """A texture scaled into [0, 1], and its mean."""
-    pattern, span = _PATTERNS[name](generator("texture", name, variant))
+    pattern, span = PATTERNS[name](generator("texture", name, variant))
     pattern = np.broadcast_to(np.atleast_3d(pattern), (*pattern.shape[:2], 3))
     pixels = np.minimum(pattern / np.quantile(pattern[::3, ::3], 0.995), 1).astype(np.float32)
-    return Texture(pixels, span), float(pixels.mean())
+    return Texture(pixels, span, pattern=name), float(pixels.mean())

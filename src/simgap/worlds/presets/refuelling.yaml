@@ -40,6 +40,7 @@ ground:
   albedo: {uniform: [0.3, 0.9]}
 
 light:
+  time: day
   sun_elevation: {uniform: [3, 85]}
   sun_azimuth: {uniform: [0, 360]}
   sun_strength: {loguniform: [3, 11]}

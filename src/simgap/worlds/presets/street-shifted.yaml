@@ -7,15 +7,16 @@ camera:
   pitch: {normal: [-4, 2]}
 
 light:
+  time: day
   sun_elevation: {uniform: [2, 8]}
   visibility: {loguniform: [250, 900]}
 
 road:
+  district: {choice: {centre: 1, suburb: 3, country: 1}}
   roughness: {uniform: [0.06, 0.2]}
   albedo: {loguniform: [0.035, 0.06]}
 
 blocks:
-  use: {choice: {terrace: 3, gardens: 5, park: 3, car_park: 2}}
   pavement_albedo: {loguniform: [0.05, 0.09]}
 
 marks:

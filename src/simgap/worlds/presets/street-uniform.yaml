@@ -1,8 +1,11 @@
 # The prior of Veeravasarapu et al.: class, position and heading are uniform.
 world: street
 
+road:
+  district: suburb
+
 blocks:
-  use: park
+  use_in_suburb: park
   boundary: none
 
 marks:

@@ -12,15 +12,17 @@ camera:
   drift: {normal: [0, 0.35]}          # from the lane's centre
 
 light:
+  time: {choice: {day: 17, dusk: 2, night: 1}}
   sun_elevation: {uniform: [8, 62]}
   sun_azimuth: {uniform: [0, 360]}    # anticlockwise from straight ahead
   sun_strength: {loguniform: [3, 11]} # irradiance, where the sky's radiance is about 1
   cloud_cover: {uniform: [0, 1]}
   cloud_contrast: {uniform: [0.1, 1]}
   sky_blueness: {uniform: [0, 1]}
-  visibility: {loguniform: [3000, 40000]}
+  visibility: {choice: {150: 0.5, 600: 1, 3000: 4, 10000: 8, 40000: 7}}  # under 1000 is fog
 
 road:
+  district: {choice: {centre: 5, suburb: 4, country: 1}}
   traffic_side: {choice: [left, right]}
   lanes: {choice: {1: 1, 2: 7, 3: 2, 4: 1}}
   lane_width: {uniform: [2.8, 3.8]}
@@ -28,14 +30,24 @@ road:
   length: {uniform: [70, 190]}        # to where it ends at a junction
   kerb_height: {uniform: [0.06, 0.15]}
   albedo: {loguniform: [0.06, 0.2]}
-  roughness: {uniform: [0.25, 0.7]}   # low is wet
+  roughness: {choice: {0.1: 1, 0.25: 2, 0.4: 4, 0.6: 5}}  # low is wet
   marking_albedo: {uniform: [0.3, 0.75]}
   extra_markings: {uniform: [0, 7]}   # how many crossings, arrows, hatchings and covers
+
+labels:
+  # People outline a tree's crown where a renderer sees each gap in it. Gaps narrower than this
+  # share of the image's width are labelled as vegetation; 0 follows the geometry.
+  crown_gap: 0.012
+
+sensor:
+  metering: 0.85
 
 # Each side of the road is a row of blocks, and each block draws these.
 blocks:
   length: {uniform: [25, 90]}
-  use: {choice: {terrace: 10, gardens: 5, park: 3, car_park: 1.5}}
+  use_in_centre: {choice: {terrace: 14, gardens: 1, park: 1.5, car_park: 1}}
+  use_in_suburb: {choice: {terrace: 3, gardens: 8, park: 3, car_park: 2}}
+  use_in_country: {choice: {gardens: 1, park: 5}}  # there, pavements are grass verges
   pavement_width: {loguniform: [1.4, 5.5]}
   pavement_albedo: {loguniform: [0.09, 0.3]}
   paving: {choice: {paving: 3, asphalt: 2}}
@@ -70,6 +82,7 @@ marks:
 #   reach      how far ahead of the camera they may stand
 #   heading    from the direction of the place
 #   alignment  the Gibbs energy of two neighbours of one kind at right angles
+#   company    the chance that one has another at its side
 # Set a population to null to leave it out.
 populations:
   traffic:
@@ -110,7 +123,8 @@ populations:
   walkers:
     place: pavement
     kind: person
-    density: {loguniform: [3, 28]}
+    density: {loguniform: [2.5, 22]}
+    company: 0.3
     reach: 55
     heading: {choice: {0: 4, 180: 4, 20: 1, 160: 1, 90: 1, 270: 1}}
     alignment: 1

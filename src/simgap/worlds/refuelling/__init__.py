@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from simgap.core.camera import Camera
+from simgap.core.errors import SimgapError
 from simgap.core.labels import Classes
 from simgap.core.priors import Draws
-from simgap.core.seeds import derive_seed, generator
+from simgap.core.seeds import derive_seed
 from simgap.worlds.meshes import MeshBuilder
 from simgap.worlds.refuelling.priors import RefuellingPriors
 from simgap.worlds.scene import Instance, Material, Scene, glossy, metal
 from simgap.worlds.shapes import aircraft
 from simgap.worlds.shapes.paints import DARK, patterned, shade
-from simgap.worlds.sky import daylight
 from simgap.worlds.textures import VARIANTS, texture
 
 CLASSES = ("drogue", "hose", "tanker", "probe", "ground", "sky")
@@ -34,7 +34,12 @@ class RefuellingWorld:
 
     @classmethod
     def from_settings(cls, values: dict[str, Any], source: object) -> "RefuellingWorld":
-        return cls(RefuellingPriors.parse(values, source))
+        priors = RefuellingPriors.parse(values, source)
+        if priors.assets.meshes or priors.assets.textures or priors.assets.backgrounds:
+            raise SimgapError(
+                f"{source}: of the assets, this world takes only skies; remove the others"
+            )
+        return cls(priors)
 
     @property
     def clip_length(self) -> int:
@@ -47,12 +52,14 @@ class RefuellingWorld:
             Draws(seed, frame),
             Random(derive_seed(seed, clip, "looks")),
         )
-        approach, view, drogue, tanker, ground, light = (
+        approach, view, drogue, tanker, ground = (
             draws.section(name, getattr(self.priors, name))
-            for name in ("approach", "camera", "drogue", "tanker", "ground", "light")
+            for name in ("approach", "camera", "drogue", "tanker", "ground")
         )
         sway = own.section("sway", self.priors.sway)
-        camera = Camera.posed(size, view.fov, (0, 0, 0), view.yaw, view.pitch, sway.roll)
+        camera = self.priors.posed_camera(
+            size, view.fov, (0, 0, 0), view.yaw, view.pitch, sway.roll
+        )
         closing = (approach.last_range / approach.first_range) ** (
             place / max(1, self.clip_length - 1)
         )
@@ -69,7 +76,7 @@ class RefuellingWorld:
             _ground(rng, ground, approach.altitude),
         ]
         instances += [] if view.probe_side == "none" else [_probe(rng, camera, view)]
-        daytime = daylight(light, generator(seed, clip, "sky"))
+        daytime = self.priors.drawn_light(draws)
         return Scene(tuple(instances), camera, daytime, SKY, draws.recorded | own.recorded)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simgap.core.seeds import derive_seed
+from simgap.worlds.assets.mesh_files import CadModel
 from simgap.worlds.process import Marked
 from simgap.worlds.scene import Material, Mesh
 from simgap.worlds.shapes import buildings, furniture, people, plants, vehicles
@@ -23,15 +24,16 @@ class Kind(NamedTuple):
     label: str | None  # None is ignored in training and scoring
     footprint: float = 1.0  # less than 1 lets a crown hang over its neighbours
     keeps_proportions: bool = False  # sized by height alone: a stride is not a stretched stance
+    lamps: tuple[int, ...] = ()  # the slots that light up after dark
 
 
 KINDS = {
-    "car": Kind(vehicles.car, vehicles.paint, 30, "vehicle"),
-    "van": Kind(vehicles.van, vehicles.paint, 6, "vehicle"),
-    "bus": Kind(vehicles.bus, vehicles.paint, 4, "vehicle"),
-    "lorry": Kind(vehicles.lorry, vehicles.paint, 4, "vehicle"),
+    "car": Kind(vehicles.car, vehicles.paint, 30, "vehicle", lamps=vehicles.LAMPS),
+    "van": Kind(vehicles.van, vehicles.paint, 6, "vehicle", lamps=vehicles.LAMPS),
+    "bus": Kind(vehicles.bus, vehicles.paint, 4, "vehicle", lamps=vehicles.LAMPS),
+    "lorry": Kind(vehicles.lorry, vehicles.paint, 4, "vehicle", lamps=vehicles.LAMPS),
     "person": Kind(people.person, people.paint, 32, "pedestrian", keeps_proportions=True),
-    "building": Kind(buildings.building, buildings.paint, 72, "building"),
+    "building": Kind(buildings.building, buildings.paint, 72, "building", lamps=buildings.LAMPS),
     "wall": Kind(buildings.garden_wall, buildings.paint, 3, "building"),
     "leafy_tree": Kind(plants.leafy_tree, plants.paint, 6, "vegetation", 0.15),
     "bare_tree": Kind(plants.bare_tree, plants.paint, 6, "vegetation", 0.15),
@@ -71,9 +73,24 @@ def fit(item: Marked, rng: Random) -> tuple[Mesh, np.ndarray]:
     if not kind.keeps_proportions:
         shapes = sorted(shapes, key=lambda shape: _distortion(shape.size, wanted))
         shapes = shapes[: max(3, len(shapes) // NEAREST_SHARE)]
-    mesh, size, foot = rng.choice(shapes)
-    sx, sy, sz = (target / side for target, side in zip(wanted, size, strict=True))
-    if kind.keeps_proportions:
+    return _placed(item, rng.choice(shapes))
+
+
+def fit_model(item: Marked, model: CadModel) -> tuple[Mesh, np.ndarray]:
+    """The same for a user's model, whose front is along +X."""
+    (length, breadth, height), label = model.size, KINDS[item.kind].label
+    # A building's front faces -Y, and a vehicle is longer than it is broad, whatever its file says.
+    if item.kind == "building" or (label == "vehicle" and breadth > length):
+        item = item._replace(
+            heading=item.heading - math.pi / 2, length=item.breadth, breadth=item.length
+        )
+    return _placed(item, _Shape(model.mesh, model.size, (0, 0, -height / 2)))
+
+
+def _placed(item: Marked, shape: _Shape) -> tuple[Mesh, np.ndarray]:
+    (mesh, size, foot), wanted = shape, (item.length, item.breadth, item.height)
+    sx, sy, sz = (target / (side or target) for target, side in zip(wanted, size, strict=True))
+    if KINDS[item.kind].keeps_proportions:
         sx = sy = sz
     c, s = math.cos(item.heading), math.sin(item.heading)
     to_world = np.array(

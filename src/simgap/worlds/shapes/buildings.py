@@ -10,6 +10,7 @@ from simgap.worlds.scene import Material, Mesh, glossy
 from simgap.worlds.shapes.paints import SIGNAL_COLOURS, patterned, shade
 
 WALL, TRIM, FRAME, GLASS, BLIND, ROOF, SHOP, DISPLAY, FASCIA, DOOR = range(10)
+LAMPS = (BLIND, DISPLAY, FASCIA)
 _WALLS = {
     "brick": ((0.26, 0.1, 0.06), (0.17, 0.08, 0.055), (0.36, 0.27, 0.16), (0.17, 0.14, 0.1)),
     "stone": ((0.42, 0.36, 0.26), (0.28, 0.27, 0.25), (0.16, 0.14, 0.11), (0.5, 0.47, 0.4)),

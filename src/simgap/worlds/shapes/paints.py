@@ -35,3 +35,13 @@ def patterned(rng: Random, pattern: str, colour: Colour, alpha: float | None = N
     gain = min(1 / mean, 0.95 / max(colour))
     tint = (colour[0] * gain, colour[1] * gain, colour[2] * gain)
     return Material(tint, pixels) if alpha is None else glossy(tint, alpha, pixels)
+
+
+def lit(
+    materials: tuple[Material, ...], lamps: tuple[int, ...], rng: Random
+) -> tuple[Material, ...]:
+    """After dark, most of the lamps and windows in these slots are on."""
+    return tuple(
+        m._replace(glow=rng.uniform(0.5, 1.5)) if i in lamps and rng.random() < 0.8 else m
+        for i, m in enumerate(materials)
+    )

@@ -10,6 +10,7 @@ from simgap.worlds.scene import Material, Mesh, glossy, metal
 from simgap.worlds.shapes.paints import DARK, SIGNAL_COLOURS, patterned, shade
 
 PAINT, GLASS, TRIM, RIM, HEADLAMP, TAIL_LAMP, PLATE, BUMPER, PANEL = range(9)
+LAMPS = (HEADLAMP, TAIL_LAMP)
 _PAINTS = (
     *[(0.4, 0.41, 0.43), (0.75, 0.75, 0.74), (0.015, 0.015, 0.018), (0.09, 0.1, 0.11)] * 2,
     (0.36, 0.02, 0.02),
@@ -159,7 +160,7 @@ def paint(rng: Random) -> tuple[Material, ...]:
     colour = shade(rng, _PAINTS)
     body = glossy(colour, rng.uniform(0.06, 0.14))
     if rng.random() < 0.4:
-        body = Material(colour, None, 0.45, 1.0, rng.uniform(0.15, 0.3), metal=True)
+        body = Material(colour, None, 0.45, 1.0, rng.uniform(0.15, 0.3), metal=1.0)
     tail = glossy((0.35, 0.008, 0.008), 0.08)._replace(glow=rng.choice([0, 0, 0, 1.2]))
     livery = shade(rng, [*SIGNAL_COLOURS, *[(0.7, 0.7, 0.7)] * 8])
     return (

@@ -5,13 +5,16 @@ from random import Random
 from typing import Any
 
 from simgap.core.camera import Camera
+from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.labels import IGNORE, STREET7, Classes
 from simgap.core.priors import Draws
-from simgap.core.seeds import derive_seed, generator
+from simgap.core.seeds import derive_seed
+from simgap.worlds.assets import Assets
 from simgap.worlds.process import Marked
-from simgap.worlds.scene import Instance, Scene
-from simgap.worlds.shapes import KINDS, fit
-from simgap.worlds.sky import daylight
+from simgap.worlds.scene import Instance, Material, Scene
+from simgap.worlds.shapes import KINDS, fit, fit_model
+from simgap.worlds.shapes.paints import lit
+from simgap.worlds.shapes.solids import finish
 from simgap.worlds.street.layout import Layout, draw_layout
 from simgap.worlds.street.objects import place_objects
 from simgap.worlds.street.priors import StreetPriors
@@ -28,17 +31,30 @@ class StreetWorld:
 
     @classmethod
     def from_settings(cls, values: dict[str, Any], source: object) -> "StreetWorld":
-        return cls(StreetPriors.parse(values, source))
+        priors = StreetPriors.parse(values, source)
+        for name in priors.assets.models().keys() - KINDS.keys():
+            raise SimgapError(
+                f"{priors.assets.meshes}: {unknown_name('kind', name, KINDS)} (give "
+                "each kind a folder)"
+            )
+        return cls(priors)
 
     def sample(self, seed: int, frame: int, size: tuple[int, int]) -> Scene:
-        draws = Draws(seed, frame)
+        draws, assets = Draws(seed, frame), self.priors.assets
         layout, camera, objects = self.arrange(draws, size)
+        light = self.priors.drawn_light(draws)
         instances = surfaces(layout, Random(derive_seed(seed, frame, "surfaces")))
         for population, items in objects.items():
             rng = Random(derive_seed(seed, frame, "looks", population))
-            instances += _dress(items, rng)
-        light = daylight(draws.section("light", self.priors.light), generator(seed, frame, "sky"))
-        return Scene(tuple(instances), camera, light, STREET7.index("sky"), draws.recorded)
+            instances += _dress(items, assets, draws.recorded["light.time"] != "day", rng)
+        rng = Random(derive_seed(seed, frame, "textures"))
+        dressed = tuple(
+            item._replace(materials=assets.retextured(item.materials, rng)) for item in instances
+        )
+        filled = {
+            STREET7.index("vegetation"): draws.section("labels", self.priors.labels).crown_gap
+        }
+        return Scene(dressed, camera, light, STREET7.index("sky"), draws.recorded, filled)
 
     def arrange(
         self, draws: Draws, size: tuple[int, int]
@@ -49,21 +65,26 @@ class StreetWorld:
         lanes = [centre for centre, forward in layout.lanes() if forward]
         y = Random(derive_seed(*draws.stream, "lane")).choice(lanes) + view.drift
         position = (0.0, y, view.height)
-        camera = Camera.posed(size, view.fov, position, view.yaw + view.turn, view.pitch, view.roll)
+        camera = self.priors.posed_camera(
+            size, view.fov, position, view.yaw + view.turn, view.pitch, view.roll
+        )
         ego = Marked("car", 0.5, y, 0.0, length=7.0, breadth=2.0, height=1.5)
         return layout, camera, place_objects(self.priors, layout, ego, draws)
 
 
-def _dress(items: list[Marked], rng: Random) -> list[Instance]:
-    instances: list[Instance] = []
-    for previous, item in zip([None, *items], items, strict=False):
+def _dress(items: list[Marked], assets: Assets, is_dark: bool, rng: Random) -> list[Instance]:
+    instances, paints, models = [], dict[tuple[str, float], tuple[Material, ...]](), assets.models()
+    for item in items:
         kind = KINDS[item.kind]
-        mesh, to_world = fit(item, rng)
-        # The lengths of one wall or hedge share their kind and height, and so their paint.
-        continues = previous and (previous.kind, previous.height) == (item.kind, item.height)
-        paint = (
-            instances[-1].materials if continues and kind.label not in THINGS else kind.paint(rng)
-        )
+        if item.kind in models and rng.random() < assets.share:
+            model, bare = rng.choice(models[item.kind]), finish(rng)
+            mesh, to_world = fit_model(item, model)
+            paint = tuple(material or bare for material in model.materials)
+        else:
+            mesh, to_world = fit(item, rng)
+            paint = lit(kind.paint(rng), kind.lamps if is_dark else (), rng)
+            if kind.label not in THINGS:  # the lengths of one wall share their height and paint
+                paint = paints.setdefault((item.kind, item.height), paint)
         label = IGNORE if kind.label is None else STREET7.index(kind.label)
         instances.append(Instance(mesh, to_world, paint, label, kind.label in THINGS))
     return instances

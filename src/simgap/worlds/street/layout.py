@@ -78,6 +78,9 @@ def draw_layout(priors: StreetPriors, draws: Draws) -> Layout:
         start, after_junction, index = BEHIND, False, 0
         while start < layout.road.length - 10:
             drawn = draws.section(f"blocks.{name}{index}", priors.blocks)
+            drawn.use = getattr(drawn, f"use_in_{layout.road.district}")
+            if layout.road.district == "country":
+                drawn.paving, drawn.parking_width = "grass", 0
             end = start + drawn.length
             if end + drawn.side_street > layout.road.length - 20:
                 end, drawn.side_street = layout.road.length - 8, 8.0

@@ -1,7 +1,7 @@
 """Who stands where in a street: rows along the frontages, then one point process a population."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import accumulate
 from random import Random
@@ -19,19 +19,15 @@ def place_objects(
 ) -> dict[str, list[Marked]]:
     """Every object but the camera's own car, by population. No two footprints overlap."""
     ground, patches = Ground([ego]), places(layout)
-    placed: dict[str, list[Marked]] = {"frontages": []}
     rng = Random(derive_seed(*draws.stream, "frontages"))
-    for block in layout.blocks:
-        for item in _frontage(priors, layout, block, rng):
-            if ground.energy(item) == 0:
-                ground.add(item)
-                placed["frontages"].append(item)
+    rows = (item for block in layout.blocks for item in _frontage(priors, layout, block, rng))
+    placed = {"frontages": _fitting(ground, rows)}
     for name, population in priors.populations.items():
         if population is None:
             continue
-        place, density, reach, alignment = (
+        place, density, reach, alignment, company = (
             draws.one(f"populations.{name}.{key}", getattr(population, key))
-            for key in ("place", "density", "reach", "alignment")
+            for key in ("place", "density", "reach", "alignment", "company")
         )
         near = [
             p._replace(end=min(p.end, reach)) for p in patches[place] if p.start < min(p.end, reach)
@@ -41,7 +37,26 @@ def place_objects(
             propose = partial(_propose, priors, population, layout, near, lengths)
             rng = Random(derive_seed(*draws.stream, "populations", name))
             placed[name] = populate(ground, propose, density * lengths[-1] / 100, alignment, rng)
+            leaders = [item for item in placed[name] if rng.random() < company]
+            placed[name] += _fitting(ground, (_beside(priors, item, rng) for item in leaders))
     return placed
+
+
+def _fitting(ground: Ground, items: Iterable[Marked]) -> list[Marked]:
+    """Stand each item that overlaps nothing."""
+    standing = []
+    for item in items:
+        if ground.energy(item) == 0:
+            ground.add(item)
+            standing.append(item)
+    return standing
+
+
+def _beside(priors: StreetPriors, leader: Marked, rng: Random) -> Marked:
+    length, breadth, height = _size(priors, leader.kind, rng)
+    step = rng.choice([-1, 1]) * ((leader.breadth + breadth) / 2 + 0.02)
+    x, y = leader.x - step * math.sin(leader.heading), leader.y + step * math.cos(leader.heading)
+    return leader._replace(x=x, y=y, length=length, breadth=breadth, height=height)
 
 
 def _propose(

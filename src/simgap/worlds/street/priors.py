@@ -7,8 +7,8 @@ from pydantic import field_validator
 from simgap.core.errors import unknown_name
 from simgap.core.priors import Prior, among, within
 from simgap.core.settings import Settings
+from simgap.worlds.priors import WorldPriors
 from simgap.worlds.shapes import KINDS
-from simgap.worlds.sky import LightPriors
 
 PLACES = (
     *("lane", "parking", "side_street", "kerb", "pavement"),
@@ -16,6 +16,7 @@ PLACES = (
 )
 Angle = Annotated[Prior, within(-720, 720)]
 Extent = Annotated[Prior, within(0.02, 100)]
+Use = Annotated[Prior, among("terrace", "gardens", "park", "car_park")]
 Gap = Annotated[Prior, within(0, 50)]
 
 
@@ -30,6 +31,7 @@ class CameraPriors(Settings):
 
 
 class RoadPriors(Settings):
+    district: Annotated[Prior, among("centre", "suburb", "country")]
     traffic_side: Annotated[Prior, among("left", "right")]
     lanes: Annotated[Prior, within(1, 8)]
     lane_width: Annotated[Prior, within(2, 6)]
@@ -44,7 +46,9 @@ class RoadPriors(Settings):
 
 class BlockPriors(Settings):
     length: Annotated[Prior, within(12, 500)]
-    use: Annotated[Prior, among("terrace", "gardens", "park", "car_park")]
+    use_in_centre: Use
+    use_in_suburb: Use
+    use_in_country: Use
     pavement_width: Annotated[Prior, within(1, 20)]
     pavement_albedo: Annotated[Prior, within(0.005, 0.8)]
     paving: Annotated[Prior, among("paving", "asphalt")]
@@ -69,11 +73,16 @@ class Population(Settings):
     heading: Angle
     reach: Annotated[Prior, within(1, 1000)] = Prior("constant", (1000.0,))
     alignment: Annotated[Prior, within(0, 1000)] = Prior("constant", (0.0,))
+    company: Annotated[Prior, within(0, 1)] = Prior("constant", (0.0,))
 
 
-class StreetPriors(Settings):
+class LabelPriors(Settings):
+    crown_gap: Annotated[Prior, within(0, 0.2)]
+
+
+class StreetPriors(WorldPriors):
     camera: CameraPriors
-    light: LightPriors
+    labels: LabelPriors
     road: RoadPriors
     blocks: BlockPriors
     marks: dict[str, SizePriors]

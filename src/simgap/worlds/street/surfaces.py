@@ -33,6 +33,7 @@ def surfaces(layout: Layout, rng: Random) -> list[Instance]:
     for block in layout.blocks:
         colour = _grey(rng, block.drawn.pavement_albedo)
         paving = _wetted(patterned(rng, block.drawn.paving, colour), road.roughness + 0.1)
+        paving = grass if block.drawn.paving == "grass" else paving
         yard = paving if block.drawn.use == "terrace" else grass
         pieces.append((_block(layout, block), (kerb, paving, yard), "ground"))
     shift = np.array([rng.uniform(0, 12) for _ in "uv"], np.float32)  # or all roads start alike

@@ -1,0 +1,140 @@
+"""The user's own meshes, textures, skies and backgrounds, for any world."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from random import Random
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from simgap.core.cache import digest, file_digest
+from simgap.core.errors import SimgapError, unknown_name
+from simgap.core.images import SUFFIXES
+from simgap.core.settings import Settings
+from simgap.worlds.assets.mesh_files import CONVENTIONS, CadModel, load_model
+from simgap.worlds.assets.pictures import hdr_sky, photo_texture
+from simgap.worlds.scene import Light, Material, Texture
+from simgap.worlds.textures import PATTERNS
+
+FOLDERS = ("meshes", "textures", "skies", "backgrounds")
+MAX_MODELS = 2000
+
+
+class Assets(Settings):
+    meshes: str | None = None  # a folder for each class inside it, or a file for each
+    units: Literal["m", "cm", "mm", "in"] | None = None  # of OBJ, PLY and STL files
+    up: Literal["y", "z"] | None = None
+    textures: str | None = None  # a folder for each pattern inside it, such as brick/
+    texture_span: float = Field(3.0, gt=0)  # metres that one picture covers
+    skies: str | None = None  # Radiance .hdr panoramas
+    backgrounds: str | None = None  # photos
+    share: float = Field(0.5, ge=0, le=1)  # how often one of these replaces a procedural one
+
+    @cached_property
+    def version(self) -> str:
+        """It changes when any of the files does."""
+        found = [
+            (folder, file)
+            for name in FOLDERS
+            if (folder := getattr(self, name))
+            for file in _files(folder)
+        ]
+        return digest(
+            [(file.relative_to(folder).as_posix(), file_digest(file)) for folder, file in found]
+        )
+
+    def models(self) -> dict[str, list[CadModel]]:
+        return _models(self.meshes, self.units, self.up, self.version) if self.meshes else {}
+
+    @cached_property
+    def _pictures(self) -> dict[str, list[Path]]:
+        """By pattern; and under "skies" and "backgrounds"."""
+        found = _by_class(self.textures, SUFFIXES) if self.textures else {}
+        for name in found.keys() - PATTERNS.keys():
+            raise SimgapError(
+                f"{self.textures}: {unknown_name('pattern', name, PATTERNS)} (give "
+                "each pattern a folder)"
+            )
+        for name, suffixes in (("skies", (".hdr",)), ("backgrounds", SUFFIXES)):
+            if folder := getattr(self, name):
+                found[name] = [
+                    file for files in _by_class(folder, suffixes).values() for file in files
+                ]
+        return found
+
+    def _chosen(self, name: str, rng: Random) -> Path | None:
+        return (
+            rng.choice(self._pictures[name])
+            if name in self._pictures and rng.random() < self.share
+            else None
+        )
+
+    def retextured(self, materials: tuple[Material, ...], rng: Random) -> tuple[Material, ...]:
+        def swapped(material: Material) -> Material:
+            file = material.texture and self._chosen(material.texture.pattern, rng)
+            if not file:
+                return material
+            return material._replace(
+                colour=(0.9, 0.9, 0.9), texture=photo_texture(file, self.texture_span, self.version)
+            )
+
+        return tuple(map(swapped, materials)) if self.textures else materials
+
+    def relit(self, light: Light, rng: Random) -> Light:
+        """A panorama, turned at random, takes the place of both sun and sky."""
+        if not (file := self._chosen("skies", rng)):
+            return light
+        sky = hdr_sky(file, self.version)
+        haze_colour = tuple(np.median(sky[len(sky) * 15 // 32], axis=0).tolist())
+        return replace(
+            light,
+            sky=np.roll(sky, rng.randrange(sky.shape[1]), axis=1),
+            sun_irradiance=(0, 0, 0),
+            haze_colour=haze_colour,
+        )
+
+    def background(self, rng: Random) -> Texture | None:
+        file = self._chosen("backgrounds", rng)
+        return photo_texture(file, 1.0, self.version) if file else None
+
+
+def _files(folder: str) -> list[Path]:
+    """Those of a folder and its subfolders, through links too; or the one file named."""
+    root = Path(folder)
+    if not root.exists():
+        raise SimgapError(f"{root}: no such file or folder; check the path")
+    nested = (file for depth in range(1, 7) for file in root.glob("/".join("*" * depth)))
+    shown = (
+        f
+        for f in nested
+        if f.is_file()
+        and not any(p.startswith((".", "__MACOSX")) for p in f.relative_to(root).parts)
+    )
+    return [root] if root.is_file() else sorted(shown)
+
+
+def _by_class(folder: str, suffixes: tuple[str, ...]) -> dict[str, list[Path]]:
+    """A file's class is the subfolder that it is in, or else its own name."""
+    classes: dict[str, list[Path]] = {}
+    for file in (file for file in _files(folder) if file.suffix.casefold() in suffixes):
+        parts = file.relative_to(folder).parts
+        classes.setdefault(parts[0] if len(parts) > 1 else file.stem, []).append(file)
+    if not classes:
+        raise SimgapError(
+            f"{folder}: holds no {', '.join(suffixes)} file; convert yours to one of those"
+        )
+    return classes
+
+
+@lru_cache(maxsize=2)
+def _models(
+    folder: str, units: str | None, up: str | None, version: str
+) -> dict[str, list[CadModel]]:
+    classes = _by_class(folder, tuple(CONVENTIONS))
+    if sum(map(len, classes.values())) > MAX_MODELS:
+        raise SimgapError(f"{folder}: over the limit of {MAX_MODELS:,} models; use fewer")
+    return {
+        name: [load_model(file, units, up) for file in files] for name, files in classes.items()
+    }
