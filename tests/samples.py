@@ -115,7 +115,9 @@ def step_box(path, sides=(80, 40, 20)):
     def face(corners):
         points = [triple("CARTESIAN_POINT", corner) for corner in corners]
         along, across = (corners[i] - corners[0] for i in (1, 3))
-        axes = [triple("DIRECTION", v / np.linalg.norm(v)) for v in (np.cross(along, across), along)]
+        axes = [
+            triple("DIRECTION", v / np.linalg.norm(v)) for v in (np.cross(along, across), along)
+        ]
         plane = add(f"PLANE('',{add(f'AXIS2_PLACEMENT_3D($,{points[0]},{axes[0]},{axes[1]})')})")
         loop = add(f"POLY_LOOP('',({','.join(points)}))")
         return add(f"FACE_SURFACE('',({add(f'FACE_OUTER_BOUND($,{loop},.T.)')}),{plane},.T.)")
@@ -123,13 +125,29 @@ def step_box(path, sides=(80, 40, 20)):
     corners = np.array([(x, y, z) for z in (0, 1) for y in (0, 1) for x in (0, 1)]) * sides
     quads = ((0, 1, 5, 4), (3, 2, 6, 7), (2, 0, 4, 6), (1, 3, 7, 5), (4, 5, 7, 6), (0, 2, 3, 1))
     shell = add(f"CLOSED_SHELL('',({','.join(face(corners[list(quad)]) for quad in quads)}))")
-    solid, unit = add(f"FACETED_BREP('',{shell})"), add("(LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT(.MILLI.,.METRE.))")
-    context = add(f"(GEOMETRIC_REPRESENTATION_CONTEXT(3)GLOBAL_UNIT_ASSIGNED_CONTEXT(({unit}))REPRESENTATION_CONTEXT('',''))")
-    shape, use = add(f"FACETED_BREP_SHAPE_REPRESENTATION('',({solid}),{context})"), add("APPLICATION_CONTEXT('')")
+    solid, unit = (
+        add(f"FACETED_BREP('',{shell})"),
+        add("(LENGTH_UNIT()NAMED_UNIT(*)SI_UNIT(.MILLI.,.METRE.))"),
+    )
+    context = add(
+        f"(GEOMETRIC_REPRESENTATION_CONTEXT(3)GLOBAL_UNIT_ASSIGNED_CONTEXT(({unit}))REPRESENTATION_CONTEXT('',''))"
+    )
+    shape, use = (
+        add(f"FACETED_BREP_SHAPE_REPRESENTATION('',({solid}),{context})"),
+        add("APPLICATION_CONTEXT('')"),
+    )
     product = add(f"PRODUCT('box','box','',({add(f'PRODUCT_CONTEXT($,{use},$)')}))")
-    formation, stage = add(f"PRODUCT_DEFINITION_FORMATION('','',{product})"), add(f"PRODUCT_DEFINITION_CONTEXT('',{use},'design')")
+    formation, stage = (
+        add(f"PRODUCT_DEFINITION_FORMATION('','',{product})"),
+        add(f"PRODUCT_DEFINITION_CONTEXT('',{use},'design')"),
+    )
     definition = add(f"PRODUCT_DEFINITION('','',{formation},{stage})")
-    add(f"SHAPE_DEFINITION_REPRESENTATION({add(f'PRODUCT_DEFINITION_SHAPE($,$,{definition})')},{shape})")
-    header = "FILE_DESCRIPTION((''),'2;1');FILE_NAME('','',(''),(''),'','','');FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"
+    add(
+        f"SHAPE_DEFINITION_REPRESENTATION({add(f'PRODUCT_DEFINITION_SHAPE($,$,{definition})')},{shape})"
+    )
+    header = "FILE_DESCRIPTION((''),'2;1');FILE_NAME('','',(''),(''),'','','');"
+    header += "FILE_SCHEMA(('AUTOMOTIVE_DESIGN'));"
     body = "\n".join(entities).replace("$", "''")
-    return write(path, f"ISO-10303-21;\nHEADER;{header}ENDSEC;\nDATA;\n{body}\nENDSEC;\nEND-ISO-10303-21;\n")
+    return write(
+        path, f"ISO-10303-21;\nHEADER;{header}ENDSEC;\nDATA;\n{body}\nENDSEC;\nEND-ISO-10303-21;\n"
+    )

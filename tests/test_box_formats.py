@@ -313,3 +313,46 @@ def test_replicators_boxes_semantic_and_instance_masks(tmp_path):
     np.save(folder / "bounding_box_2d_tight_0000.npy", np.array([{}]))  # it would need unpickling
     with pytest.raises(SimgapError, match="unreadable array"):
         simgap.load_dataset(folder)
+
+
+def test_a_yolo_project_as_it_is_really_kept(tmp_path):
+    for name in ("day/test1", "day/b", "night/c"):
+        write(tmp_path / f"data/images/{name}.jpg", photo(len(name)))
+        write(tmp_path / f"data/labels/{name}.txt", "0 0.25 0.3 0.5 0.4 0.2 0.2 2")
+    write(tmp_path / "data/labels_old/night/c.txt", "0 0.5 0.5 0.1 0.1")
+    write(tmp_path / "data/runs/detect/labels/c.txt", "0 0.5 0.5 0.1 0.1 0.9")
+    write(tmp_path / "data/train2017.txt", "./images/day/test1.jpg\n./images/day/b.jpg")
+    config = (
+        "train: train2017.txt\nval: [/home/me/set/images/night{}]\nkpt_shape: [1, 3]\nnames: [no]"
+    )
+    write(tmp_path / "data/data.yaml", config.format(""))
+    assert boxes_in("data@val") == {"c": [("no", 0, 3, 20, 15)]}
+    assert simgap.check("data").splits == {"train": 2, "val": 1}
+    write(tmp_path / "data/data.yaml", config.format(", images/day"))
+    assert "2 images are listed in both train and val" in simgap.check("data").warnings[0]
+
+
+def test_image_sets_of_kitti_and_voc(tmp_path):
+    for name in "abc":
+        write(tmp_path / f"kitti/training/label_2/{name}.txt", LABELS["kitti"]["labels/a.txt"])
+        write(tmp_path / f"voc/Annotations/{name}.xml", XML)
+    for file, names in {"train": "a\nb", "val": "c", "test": "a\nb\nc"}.items():
+        write(tmp_path / f"kitti/ImageSets/{file}.txt", names)
+    for file, names in {"trainval": "a\nb", "test": "b\nc"}.items():
+        write(tmp_path / f"voc/ImageSets/Main/{file}.txt", names)
+    kitti, voc = simgap.check("kitti"), simgap.check("voc")
+    assert (kitti.splits, voc.splits) == ({"train": 2, "val": 1}, {"train": 2, "test": 1})
+    assert "both train and test" in voc.warnings[0]
+
+
+def test_bdds_json(tmp_path):
+    labels = [
+        {"category": "car", "box2d": {"x1": 0, "y1": 3, "x2": 20, "y2": 15}},
+        {"category": "lane"},
+    ]
+    file = write(
+        tmp_path / "data/labels/det_20/det_val.json", [{"name": "a.jpg", "labels": labels}]
+    )
+    picture = write(tmp_path / "data/images/100k/val/a.jpg", photo())
+    assert boxes_in("data@val") == boxes_in(file) == CAR
+    assert simgap.load_dataset(file).samples[0].image == picture

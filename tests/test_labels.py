@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from samples import box, scene
@@ -128,3 +130,16 @@ def test_a_full_pool_starts_afresh_and_keeps_what_is_asked_for(tracer, monkeypat
         starts, words = pool.offsets([lasting, passing]), pool.words.numpy()
         assert [words[starts[item] + 29] for item in (lasting, passing)] == [999, value]
         assert len(words) <= 180
+
+
+def test_gaps_in_a_crown_are_filled_but_not_what_stands_before_it(tracer):
+    twigs = [panel(x, 20, x + 2, 60, 10, label=3) for x in range(20, 80, 5)]
+    view = scene([*twigs, panel(52, 0, 54, 100, 5, label=255)], size=SIZE, position=(0, 0, 0))
+    exact, filled = (
+        tracer.trace(replace(view, filled={3: share}), TraceSettings(spp=1)).labels
+        for share in (0, 0.03)
+    )
+    assert (exact.semantic[40, 20:77] == 3).sum() == 24
+    assert np.flatnonzero(filled.semantic[40] != 9).tolist() == list(range(20, 77))
+    assert np.flatnonzero(filled.semantic[40] == 255).tolist() == [52, 53]
+    assert np.array_equal(exact.depth, filled.depth)

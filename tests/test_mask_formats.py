@@ -184,3 +184,19 @@ def test_check_draws_a_contact_sheet(streets, tmp_path, cli):
     outcome = cli("check", streets)
     assert "Read as simgap: 20 images" in outcome.out and "112x84 20" in outcome.out
     assert Image.open(tmp_path / "runs/check/contact_sheet.jpg").size == (1920, 1440)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "classes"),
+    [
+        ("classes.txt", "1 euro\n2 euro\n50 cent", ("1 euro", "2 euro", "50 cent")),
+        ("classes.csv", "class_name\nroad\ncar", ("road", "car")),
+        ("classes.csv", "red\ngreen", ("red", "green")),
+        ("_classes.csv", "Pixel Value, Class\n0.0, road\n1.0, car", ("road", "car")),
+    ],
+)
+def test_masks_beside_their_photos_and_awkward_tables(tmp_path, name, text, classes):
+    write(tmp_path / "data/train/a.jpg", photo(size=(2, 1)))
+    write(tmp_path / "data/train/a_mask.png", np.uint8([[0, 1]]))
+    write(tmp_path / "data/train" / name, text)
+    assert names_in("data@train") == {"a": list(classes[:2])}

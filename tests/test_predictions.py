@@ -135,3 +135,66 @@ def test_gap_from_files_alone(truth, tmp_path, cli):
     ] == [100, 50, 50, 50]
     assert "a gap of 50.0 points" in (tmp_path / "out/report.html").read_text()
     assert "a gap of 50.0 points" in cli("gap", "--sim", truth, "--real", truth, *files).out
+
+
+def yolo_set(folder, names):
+    write(folder / "data.yaml", f"names: {names}")
+    for i in range(6):
+        lines = f"{names.index('car')} {LINE}\n{names.index('person')} 0.8 0.8 0.2 0.2"
+        write(folder / f"labels/{i}.txt", lines)
+    return folder
+
+
+def test_one_models_numbers_are_not_read_through_another_table(tmp_path):
+    sim, real = (
+        yolo_set(tmp_path / "sim", ["car", "person"]),
+        yolo_set(tmp_path / "real", ["person", "bus", "car"]),
+    )
+    write(tmp_path / "few/0.txt", f"0 {LINE} 0.9")
+    for i in range(6):
+        write(tmp_path / f"pred/{i}.txt", f"0 {LINE} 0.9\n1 0.8 0.8 0.2 0.2 0.9")
+    for attempt in (
+        lambda: simgap.eval(real, "pred"),
+        lambda: simgap.eval(real, "few", classes="street7"),
+        lambda: simgap.gap(sim, real, sim_pred="few", real_pred="few"),
+    ):
+        with pytest.raises(SimgapError, match="--pred-names"):
+            attempt()
+    assert (
+        simgap.gap(sim, real, sim_pred="pred", real_pred="pred", pred_names="car,person").gap_abs
+        == 0
+    )
+    assert simgap.eval(sim, "few", pred_names="Car").per_class["car"] > 0
+
+
+@pytest.mark.parametrize(
+    ("box", "words"), [([22, 10, 38, 28], "two corners"), ([0.5, 0.3, 0.4, 0.6], "normalised")]
+)
+def test_coco_boxes_in_another_convention_are_refused(truth, tmp_path, box, words):
+    results = [{"image_id": "a", "category_id": 4, "bbox": box, "score": 1}] * 10
+    with pytest.raises(SimgapError, match=words):
+        simgap.eval(truth, write(tmp_path / "r.json", results))
+
+
+def test_a_frame_of_another_clip_is_not_this_one(tmp_path):
+    data = mask_dataset(
+        tmp_path / "data", {"day/0": np.uint8([[0, 1]]), "night/1": np.uint8([[1, 1]])}
+    )
+    write(tmp_path / "pred/dusk/0.png", np.uint8([[0, 1]]))
+    with pytest.raises(SimgapError, match="lacks: dusk/0"):
+        simgap.eval(data, "pred")
+
+
+def test_binary_masks_and_their_background(tmp_path):
+    data = mask_dataset(
+        tmp_path / "data", {"a": np.uint8([[0, 0, 0, 255]])}, ["background", "crack"]
+    )
+    pred = write(tmp_path / "pred/a_leftImg8bit_pred.png", np.full((1, 4), 255, np.uint8)).parent
+    with pytest.raises(SimgapError, match="'255 crack'"):
+        simgap.eval(data, pred)
+    write(data / "classes.json", {"0": "background", "255": "crack"})
+    assert simgap.eval(data, pred, classes={"fault": ["crack"]}).per_class == {
+        "fault": 25,
+        "background": 0,
+    }
+    assert simgap.eval(data, pred, classes={"fault": ["crack"], "background": None}).score == 100

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import numpy as np
@@ -9,7 +10,10 @@ from samples import box, files_of, scene, write
 
 import simgap
 from simgap.core.labels import STREET7
+from simgap.render.pipeline import trace_frames
 from simgap.render.sensor import Sensor, srgb
+from simgap.render.settings import TraceSettings
+from simgap.render.source import load_source
 
 PLAIN = dict.fromkeys(Sensor.model_fields, 0) | {"saturation": 1, "jpeg_quality": 100}
 
@@ -163,3 +167,20 @@ def test_lens_effects_have_their_stated_sizes():
     assert [dimmed[0, 0, 0], dimmed[32, 32, 0]] == pytest.approx(
         255 * srgb(np.array([0.3, 0.5])), abs=0.6
     )
+
+
+def test_a_long_run_keeps_nothing_of_past_frames():
+    def alive():
+        gc.collect()
+        return sum(
+            type(item).__name__ in ("Mesh", "Scene", "Frame", "Texture")
+            for item in gc.get_objects()
+        )
+
+    frames = trace_frames(
+        load_source("refuelling", {"clip_length": 999}).world,
+        TraceSettings(size=(16, 16), spp=1),
+        range(90),
+    )
+    counts = [alive() for index, _ in enumerate(frames) if index in (20, 80)]
+    assert counts[1] <= counts[0] + 6

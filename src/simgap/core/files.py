@@ -73,6 +73,13 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_yaml_bool(self, node: yaml.ScalarNode) -> Any:
+        """As in YAML 1.2, a class may be called "no" or "off"."""
+        return {"true": True, "false": False}.get(node.value.casefold(), node.value)
+
+
+_UniqueKeyLoader.add_constructor("tag:yaml.org,2002:bool", _UniqueKeyLoader.construct_yaml_bool)
+
 
 def _check_expanded_size(text: str, source: str) -> None:
     """Count values as if aliases were written out, without building any."""

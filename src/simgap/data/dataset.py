@@ -22,6 +22,7 @@ class Dataset:
     split: str = "all"  # the one that these samples were picked as
     notes: tuple[str, ...] = ()  # what a reader of any result on it should know
     left_out: Classes = ()  # classes that a mapping dropped
+    borrowed: bool = False  # predictions whose class numbers were taken to be the truth's
     simulated: bool = False  # known to be rendered; it changes wording, never a computation
 
     def __len__(self) -> int:
@@ -55,6 +56,12 @@ class Dataset:
 
     def default_split(self, task: Task | None, *preferred: str) -> str:
         return next((split for split in preferred if split in self.splits(task)), "all")
+
+    def for_task(self, task: Task) -> "Dataset":
+        """Without the classes of the other task, so that a mapping does not list them as lost."""
+        return (
+            replace(self, box_classes=()) if task == "segment" else replace(self, mask_classes=())
+        )
 
     def labelled(self, task: Task) -> "Dataset":
         """These samples, less any split that has no labels at all; any other gap is an error."""

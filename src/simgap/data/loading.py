@@ -31,7 +31,10 @@ def open_dataset(
         raise SimgapError(f"{path}: no such file or folder; check the path")
     if not format_name:
         format_name, path = recognise(path)
-    dataset = FORMATS[format_name].read(path, Hints(load_table(names), task))
+    table = load_table(names)
+    dataset = FORMATS[format_name].read(path, Hints(table, task))
+    if table and table.classes not in (dataset.mask_classes, dataset.box_classes):
+        dataset = dataset.noting(f"{path} names its own classes, so --names was not used for it")
     if not dataset.samples:
         raise SimgapError(f"{path}: read as '{format_name}', it holds no images; check its layout")
     in_order = tuple(sorted(dataset.samples, key=lambda sample: natural_order(sample.name)))

@@ -23,6 +23,15 @@ class ClassMap:
     members: dict[str, tuple[str, ...]]  # each class, and the other names that count as it
     regions: tuple[str, ...] = ()  # classes whose boxes become ignore regions
     boxed: Classes | None = None  # the classes that apply to boxes, if not all
+    dropped: tuple[str, ...] = ()  # classes that a file leaves out in so many words
+
+    def keeping_background(self, dataset: Dataset) -> "ClassMap":
+        """A file that does not speak of the masks' background keeps it: without it, nothing
+        predicted outside the objects would count as wrong."""
+        named = self.boxed or self.target("background") or "background" in self.dropped
+        if named or "background" not in map(key, dataset.mask_classes):
+            return self
+        return replace(self, members=self.members | {"background": ()}, boxed=tuple(self.members))
 
     @cached_property
     def _targets(self) -> dict[str, str]:
@@ -156,4 +165,13 @@ def _parse(written: Any, source: object) -> ClassMap:
             members[fate] = (*members.get(fate, ()), name)
     if not members:
         raise SimgapError(f"{source}: keeps no class; write lines like 'vehicle: [car, van]'")
-    return ClassMap(members, tuple(n for n, fate in fates.items() if key(fate or "") == "ignore"))
+    if joined := [name for name in members if "," in name]:
+        raise SimgapError(
+            f"{source}: '{joined[0]}' would be one class; put a list in [square brackets]"
+        )
+    regions = tuple(name for name, fate in fates.items() if key(fate or "") == "ignore")
+    return ClassMap(
+        members,
+        regions,
+        dropped=(*regions, *(name for name, fate in fates.items() if fate is None)),
+    )

@@ -7,23 +7,31 @@ from pathlib import Path
 import numpy as np
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.labels import IGNORE, Boxes, Classes, Sample, Task
+from simgap.core.labels import IGNORE, Classes, Sample, Task
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
-from simgap.data.folders import child, files, images, name_of
+from simgap.data.folders import child, files, images, name_of, split_in
 from simgap.data.formats import coco, coco_json, mask_folders, yolo
 from simgap.data.formats.export import sized
 from simgap.data.formats.layout import Hints
 from simgap.data.masks import read_mask, stored_values
+from simgap.data.plausibility import (
+    numbering_fits,
+    probed,
+    require_coco_boxes,
+    require_yolo_columns,
+)
 from simgap.data.tables import (
     CITYSCAPES_IDS,
     CITYSCAPES_TRAIN_IDS,
     ClassTable,
     Row,
+    key,
     listed,
     own_table,
 )
 
 _PROBED_MASKS = 16
+_CONTAINERS = {"images", "labels", "masks", "pred", "preds", "predictions", "results"}
 
 
 def locate(path: Path) -> tuple[Task, Path]:
@@ -63,9 +71,20 @@ def read_predictions(
     if task == "segment":
         found = _masks(path, truth, names, mapped)
     else:
-        found = _yolo(path, truth, names) if path.is_dir() else _coco(path, truth, names)
-    pairs = _pair(found, truth)
-    return replace(found, samples=tuple(_in_frame_of(own, true, found) for own, true in pairs))
+        found = _yolo(path, truth, names, mapped) if path.is_dir() else _coco(path, truth, names)
+    as_written = _pair(found, truth)
+    pairs = [(_in_frame_of(own, true, found), true) for own, true in as_written]
+    if task == "detect":
+        check = require_yolo_columns if path.is_dir() else require_coco_boxes
+        check(path, probed(as_written))
+        if found.borrowed and not numbering_fits(
+            probed(pairs), found.box_classes, truth.box_classes
+        ):
+            raise SimgapError(
+                f"{path}: its class numbers do not seem to be those of {truth.path}; "
+                "pass --pred-names with the model's own"
+            )
+    return replace(found, samples=tuple(own for own, _ in pairs))
 
 
 def _pair(found: Dataset, truth: Dataset) -> list[tuple[Sample, Sample]]:
@@ -74,9 +93,12 @@ def _pair(found: Dataset, truth: Dataset) -> list[tuple[Sample, Sample]]:
     for sample in truth.samples:
         for ending in _endings(sample.name):
             by_ending[ending].append(sample)
+    has_folders = len({_own_folder(sample) for sample in truth.samples}) > 1
     pairs, strays = {}, []
     for own in found.samples:
         options = next((by_ending[end] for end in _endings(own.name) if end in by_ending), [])
+        if has_folders and _own_folder(own):  # frame 1 of one clip is not frame 1 of another
+            options = [s for s in options if _own_folder(s) in ("", _own_folder(own))]
         if len(options) > 1:
             exact = [sample for sample in options if sample.name == own.name]
             options = exact or [s for s in options if s.split == truth.split] or options
@@ -97,14 +119,16 @@ def _pair(found: Dataset, truth: Dataset) -> list[tuple[Sample, Sample]]:
     return list(pairs.values())
 
 
+def _own_folder(sample: Sample) -> str:
+    """The folder that it is in, unless that only holds a split or a kind of file."""
+    folder = ["", *sample.name.casefold().split("/")][-2]
+    return "" if not folder or folder in _CONTAINERS or split_in(folder) else folder
+
+
 def _endings(name: str) -> list[str]:
-    parts = name.casefold().split("/")
-    bare = mask_folders.MASK_ENDING.sub("", parts[-1])
-    return list(
-        dict.fromkeys(
-            "/".join([*parts[i:-1], stem]) for stem in (parts[-1], bare) for i in range(len(parts))
-        )
-    )
+    *folders, stem = name.casefold().split("/")
+    stems = dict.fromkeys((stem, mask_folders.MASK_ENDING.sub("", stem)))
+    return ["/".join([*folders[i:], stem]) for stem in stems for i in range(len(folders) + 1)]
 
 
 def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
@@ -136,19 +160,21 @@ def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
     content = coco_json.decode(path)
     if isinstance(content, list):
         content = coco_json.CocoFile(_images_of(content), content)
-    if not content.categories and not names:
+    if borrowed := not content.categories and not names:
         # Against YOLO labels, trainers count categories from 0 or from 1 as they please.
         if content.annotations and (not truth.category_ids or truth.format == "yolo"):
             raise _needs_names(path, "its category ids")
-        names = ClassTable(
-            tuple((number, name, None) for name, number in truth.category_ids.items())
-        )
+        names = _table_of(truth)
     by_id = _names_by_id(truth)
     for image in content.images:
         image.file_name = image.file_name or by_id.get(
             coco_json.plain_id(image.id), f"id {image.id}"
         )
-    return coco.dataset_of(content, path, Hints(names), scored=True)
+    return replace(coco.dataset_of(content, path, Hints(names), scored=True), borrowed=borrowed)
+
+
+def _table_of(truth: Dataset) -> ClassTable:
+    return ClassTable(tuple((number, name, None) for name, number in truth.category_ids.items()))
 
 
 def _images_of(results: list[coco_json.Annotation]) -> list[coco_json.ImageRecord]:
@@ -159,54 +185,40 @@ def _images_of(results: list[coco_json.Annotation]) -> list[coco_json.ImageRecor
 
 
 def _names_by_id(truth: Dataset) -> dict[int | str, str]:
-    """COCO's own ids if the truth has them; else file stems, which trainers use as ids."""
+    """COCO's own ids if the truth has them; and file names, which trainers also use as ids."""
+    by_name: dict[int | str, str] = {}
     by_id: dict[int | str, str] = {}
     # Ids can repeat across splits, and then they mean the split that is being scored.
     for sample in sorted(truth.samples, key=lambda sample: sample.split == truth.split):
+        by_name[sample.stem] = by_name[sample.image.name if sample.image else sample.stem] = (
+            sample.name
+        )
         if sample.source_id is not None:
             by_id[sample.source_id] = sample.name
-        else:
-            by_id[sample.stem] = by_id[
-                int(sample.stem) if sample.stem.isdecimal() else sample.stem
-            ] = sample.name
-        if sample.image:
-            by_id[sample.image.name] = sample.name
-    return by_id
+        elif sample.stem.isdecimal():
+            by_id[int(sample.stem)] = sample.name
+    return by_name | by_id
 
 
-def _yolo(folder: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
-    table = names or yolo.names_in(folder)
-    if not table and truth.format == "yolo":
-        table = ClassTable(
-            tuple((number, name, None) for name, number in truth.category_ids.items())
-        )
-    found = yolo.label_files(folder)
-    if not table and found:
+def _yolo(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes) -> Dataset:
+    table, found = names or yolo.names_in(folder), yolo.label_files(folder)
+    if found and not table and truth.format != "yolo":
         raise _needs_names(folder, "its class numbers")
-    classes, index = yolo.numbering(table or listed(()))
+    classes, index = yolo.numbering(table or _table_of(truth))
     samples = tuple(
         Sample(name_of(name), boxes=yolo.read_boxes(file, index, scored=True), size=UNKNOWN_SIZE)
         for name, file in found.items()
     )
-    _refuse_other_column_order(folder, [s.boxes for s in samples if s.boxes])
-    return Dataset(folder, "yolo", samples, (), classes)
-
-
-def _refuse_other_column_order(folder: Path, per_image: list[Boxes]) -> None:
-    """Some tools write the confidence second. Read as last, it throws boxes out of the frame."""
-    if not per_image:
-        return
-    xyxy, scores = (np.concatenate([getattr(b, n) for b in per_image]) for n in ("xyxy", "scores"))
-    columns = np.column_stack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2], scores])
-
-    def spills(xywh: np.ndarray) -> float:
-        return float((np.abs(xywh[:, :2] - 0.5) + xywh[:, 2:] / 2 > 0.52).any(axis=1).mean())
-
-    if spills(columns[:, :4]) > 0.2 + 2 * spills(columns[:, 1:]):
-        raise SimgapError(
-            f"{folder}: the confidence seems to come second; write class, x, y, "
-            "width, height, confidence"
-        )
+    if table or not found:
+        return Dataset(folder, "yolo", samples, (), classes)
+    # A model that trained on mapped classes numbers them from 0 too.
+    used = max(int(s.boxes.labels.max(initial=0)) for s in samples if s.boxes is not None) + 1
+    if used <= len(mapped) and list(map(key, mapped[:used])) != list(map(key, classes[:used])):
+        raise _needs_names(folder, "its class numbers")
+    note = f"{folder} has no class table, so its numbers were read as those of {truth.path}"
+    return Dataset(
+        folder, "yolo", samples, (), classes, truth.category_ids, notes=(note,), borrowed=True
+    )
 
 
 def _masks(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes) -> Dataset:
@@ -216,6 +228,7 @@ def _masks(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Class
     if not table:
         table, meaning = _only_table_that_fits(folder, list(found.values()), truth, mapped)
         notes.append(f"{folder} has no class table, so its values were read as {meaning}")
+    mask_folders.refuse_binary_255(folder, found, table)
     samples = tuple(Sample(name, mask=table.mask(file)) for name, file in found.items())
     return Dataset(folder, "masks", samples, table.classes, notes=tuple(notes))
 
@@ -239,6 +252,8 @@ def _only_table_that_fits(
         }
     if mapped:
         options[f"positions in {some(mapped, 8)}"] = listed(mapped)
+    if stored.indices.get(IGNORE, IGNORE) != IGNORE:  # 255 is a class there, so it is one here
+        options = dict([next(iter(options.items()))])
     probes = masks[:: 1 + len(masks) // _PROBED_MASKS]
     readings = {meaning: _reading(table, probes) for meaning, table in options.items()}
     fitting = {

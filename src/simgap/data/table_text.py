@@ -6,20 +6,9 @@ from pathlib import Path
 
 from simgap.core.errors import SimgapError
 
-_HEADINGS = {
-    "id",
-    "index",
-    "value",
-    "name",
-    "class",
-    "label",
-    "r",
-    "g",
-    "b",
-    "red",
-    "green",
-    "blue",
-}
+_HEADINGS = re.compile(
+    r"((id|index|value|name|class|label|category|pixel|colou?r|[rgb]|red|green|blue)s?[ _]?)+", re.I
+)
 
 
 def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]]:
@@ -27,12 +16,22 @@ def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]
     numbered = [(n, line.strip()) for n, line in enumerate(text.splitlines(), start=1)]
     lines = [(n, line) for n, line in numbered if line.strip(",;\t ") and not line.startswith("#")]
     is_csv = path.suffix.casefold() == ".csv"
-    cells = [_cells(line, is_csv) for _, line in lines]
-    if cells and len(cells[0]) >= 2 - is_csv and {c.casefold() for c in cells[0]} <= _HEADINGS:
-        lines, cells = lines[1:], cells[1:]
+    cells = [
+        [re.sub(r"^(\d+)\.0*$", r"\1", cell) for cell in _cells(line, is_csv)] for _, line in lines
+    ]
+    if cells and len(cells[0]) >= 2 - is_csv and all(map(_HEADINGS.fullmatch, cells[0])):
+        is_colour = len(cells[0]) < 3 and cells[0][0].casefold() in (
+            "red",
+            "green",
+            "blue",
+            "r",
+            "g",
+            "b",
+        )
+        lines, cells = (lines, cells) if is_colour else (lines[1:], cells[1:])
     counts = [sum(map(str.isdecimal, row)) for row in cells]
     names = [" ".join(cell for cell in row if not cell.isdecimal()) for row in cells]
-    if not is_csv and (0 in counts or not all(names) or len(set(names)) == 1 < len(names)):
+    if not is_csv and (0 in counts or not all(names) or _repeats(names)):
         return [(i, line, None) for i, (_, line) in enumerate(lines)]  # bare names, digits and all
     rows: list[tuple[int | None, str, int | None]] = []
     for (number, _), row, name, count in zip(lines, cells, names, counts, strict=True):
@@ -45,6 +44,12 @@ def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]
         colour = numbers[-3] << 16 | numbers[-2] << 8 | numbers[-1] if count >= 3 else None
         rows.append((numbers[0] if count in (1, 4) else len(rows), name, colour))
     return rows
+
+
+def _repeats(names: list[str]) -> bool:
+    """As "1 euro" and "2 euro" do without their numbers. Only void is listed twice on purpose."""
+    named = [name for name in names if name.casefold() not in ("void", "ignore")]
+    return len(set(named)) < len(named)
 
 
 def _cells(line: str, is_csv: bool) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ MAX_MASK_CLASSES = 254
 VOID_NAMES = {"void", "unlabeled", "unlabelled", "ignore", "__ignore__"}
 TABLE_FILES = (
     *("classes.json", "classes.txt", "classes.csv", "classes.yaml", "classes.names", "obj.names"),
-    *("labelmap.txt", "label_colors.txt", "class_dict.csv", "dataset_meta.json"),
+    *("labelmap.txt", "label_colors.txt", "class_dict.csv", "_classes.csv", "dataset_meta.json"),
 )
 Row = tuple[int | None, str, int | None]  # stored value, name, colour as 0xRRGGBB
 
@@ -137,10 +138,12 @@ def load_table(names: TableLike) -> ClassTable | None:
         return listed(names)
     if str(names).casefold() in BUILT_IN:
         return BUILT_IN[str(names).casefold()]
-    if "," in str(names) and not Path(names).exists():
+    if not Path(names).exists() and (
+        "," in str(names) or not (Path(names).suffix or "/" in str(names))
+    ):
+        if "," not in str(names) and get_close_matches(str(names), BUILT_IN, cutoff=0.7):
+            raise unknown_name("class table", str(names), BUILT_IN)
         return listed(name.strip() for name in str(names).split(",") if name.strip())
-    if not Path(names).suffix and not Path(names).exists():
-        raise unknown_name("class table", str(names), BUILT_IN)
     return read_table(Path(names))
 
 

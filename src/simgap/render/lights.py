@@ -35,13 +35,11 @@ def lights_of(light: Light) -> Lights:
     length, weights = np.linalg.norm(direction), np.maximum(np.sin(2 * zenith_angles), 0) + 1e-12
     sparse = sky[:, :: 1 + sky.shape[1] // 64]
     ambient = weights @ (sparse[..., :3] * sparse[..., 3:]).mean(axis=1) / weights.sum()
-    return Lights(
-        sky,
-        suns.astype(np.float32),
-        direction / length if length else suns[0, :3],
-        suns[:, 4:7].mean(axis=0),
-        ambient,
-    )
+    if not length:
+        return Lights(sky, suns.astype(np.float32), suns[0, :3], np.zeros(3), ambient)
+    # Suns far apart partly cancel, as their vector sum does.
+    irradiance = suns[:, 4:7].T @ (suns[:, :3] @ direction) / length / len(suns)
+    return Lights(sky, suns.astype(np.float32), direction / length, irradiance, ambient)
 
 
 def _with_bright_cells(

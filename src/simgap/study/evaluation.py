@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from simgap.core.errors import SimgapError
 from simgap.core.files import new_folder, require_unused
 from simgap.core.labels import Task
@@ -16,7 +18,15 @@ from simgap.data.tables import TableLike, load_table
 from simgap.measure.estimates import paired_difference
 from simgap.measure.gaps import measure_gap
 from simgap.study.paths import PathLike
-from simgap.study.scoring import ScoreSettings, Truth, choose_classes, estimates, pair, tally
+from simgap.study.scoring import (
+    Paired,
+    ScoreSettings,
+    Truth,
+    choose_classes,
+    estimates,
+    pair,
+    tally,
+)
 from simgap.train.card import CARD, ModelCard
 
 
@@ -42,6 +52,7 @@ def eval(
         raise SimgapError("eval needs one thing to score; pass either --pred or --model")
     sources = [_checked(pred, model), *([Path(against)] if against else [])]
     truth = Truth.open(data, _task_of(sources), names, clips).with_leaks()
+    mapping = mapping and mapping.keeping_background(truth.whole)
     with ExitStack() as stack:
         paths = [stack.enter_context(_predictions(source, truth, mapping)) for source in sources]
         pairs = [
@@ -91,42 +102,53 @@ def gap(
         Truth.open(sim, task, names, clips),
         Truth.open(real, task, real_names or names, clips),
     ]
+    for truth in truths:
+        mapping = mapping and mapping.keeping_background(truth.whole)
     with ExitStack() as stack:
-        sides = []
-        for side, source, truth in zip(("sim", "real"), sources, truths, strict=True):
-            path = stack.enter_context(_predictions(source, truth, mapping))
-            paired = pair(
-                truth.with_leaks(), path, mapping, load_table(pred_names), settings.allow_seen
+        paths = [
+            stack.enter_context(_predictions(source, truth, mapping))
+            for source, truth in zip(sources, truths, strict=True)
+        ]
+        pairs = [
+            pair(truth.with_leaks(), path, mapping, load_table(pred_names), settings.allow_seen)
+            for truth, path in zip(truths, paths, strict=True)
+        ]
+        if any(
+            pairs[1].borrowed.get(number, name) != name
+            for number, name in pairs[0].borrowed.items()
+        ):
+            raise SimgapError(
+                f"{sim} and {real} number their classes differently; pass "
+                "--pred-names with the model's own"
             )
-            counted = tally(paired, settings)
-            sides.append(
-                (
-                    paired,
-                    counted,
-                    estimates([paired.truth], task, [counted], settings.draws, side)[0],
-                )
-            )
-        result = measure_gap(sides[0][2], sides[1][2])
+        tallies = [tally(paired, settings) for paired in pairs]
+        on_sim, on_real = (
+            estimates([paired.truth], task, [counted], settings.draws, side)[0]
+            for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
+        )
+        result = measure_gap(on_sim, on_real)
         result.stand_in = truths[1].whole.simulated
         if out:
-            from simgap.report.pages import REPORT, write_results
-            from simgap.study.pictures import best_and_worst
-
-            paired, counted, _ = sides[1]
             real_images = ModelCard.read(Path(model)).real_images if model else 0
             run = Run(
                 **dict(result), name="model", real_images=real_images, real_sets=[result.real]
             )
-            with new_folder(Path(out)) as folder:
-                pictures = best_and_worst(folder, paired, counted.quality(), settings.confidence)
-                write_results(
-                    folder,
-                    Results(
-                        name="gap", classes=list(paired.classes), runs=[run], pictures=pictures
-                    ),
-                )
-            result.report = str(Path(out) / REPORT)
+            result.report = str(
+                _report(Path(out), run, pairs[1], tallies[1].quality(), settings.confidence)
+            )
     return result
+
+
+def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:
+    from simgap.report.pages import REPORT, write_results
+    from simgap.study.pictures import best_and_worst
+
+    with new_folder(out) as folder:
+        pictures = best_and_worst(folder, real, quality, confidence)
+        write_results(
+            folder, Results(name="gap", classes=list(real.classes), runs=[run], pictures=pictures)
+        )
+    return out / REPORT
 
 
 def _checked(pred: PathLike | None, model: PathLike | None) -> Path:

@@ -7,6 +7,7 @@ from typing import Any
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import image_size
+from simgap.core.labels import Task
 from simgap.core.seeds import derive_seed
 from simgap.data.clips import split_by_clip
 from simgap.data.dataset import Dataset
@@ -43,8 +44,8 @@ class Data:
             self.split
         )
 
-    def mapped(self) -> Dataset:
-        return self.mapping.apply(self.load())
+    def mapped(self, task: Task) -> Dataset:
+        return self.mapping.apply(self.load().for_task(task))
 
     @property
     def identity(self) -> Any:

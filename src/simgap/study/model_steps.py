@@ -127,11 +127,18 @@ def _train(
 ) -> None:
     from simgap.train.training import train_model
 
+    task = settings.spec.task
     if earlier and not (folder / CHECKPOINT).exists():
         shutil.copyfile(earlier / CHECKPOINT, folder / "copy.partial")
         (folder / "copy.partial").rename(folder / CHECKPOINT)
     train_model(
-        folder, [train.mapped()], settings, val.mapped() if val else None, None, features, until
+        folder,
+        [train.mapped(task)],
+        settings,
+        val.mapped(task) if val else None,
+        None,
+        features,
+        until,
     )
 
 

@@ -67,6 +67,9 @@ class Paired:
     truth: Dataset
     predicted: list[Sample]
     task: Task
+    borrowed: dict[
+        int, str
+    ]  # what YOLO predictions' numbers were taken to mean, for want of a table
 
     @property
     def classes(self) -> Classes:
@@ -102,7 +105,13 @@ def pair(
     allow_seen: bool = False,
 ) -> Paired:
     """Read predictions and line them up with the truth. Nothing is dropped without a note."""
-    found = read_predictions(path, truth.whole, names, tuple(classes.members) if classes else ())
+    mapped = tuple((truth.task == "detect" and classes.boxed) or classes.members) if classes else ()
+    found = read_predictions(path, truth.whole, names, mapped)
+    borrowed = {
+        n: key(name)
+        for name, n in found.category_ids.items()
+        if found.borrowed and found.format == "yolo"
+    }
     predicted = found.classes(truth.task)
     if truth.task == "detect" and not _is_class_set(predicted):  # a listed class may go unused
         used = np.unique(
@@ -110,7 +119,7 @@ def pair(
         )
         predicted = tuple(predicted[label] for label in used)
     mapping, notes = choose_classes(truth, predicted, classes, path)
-    scored, found = mapping.apply(truth.scored), mapping.apply(found)
+    scored, found = mapping.apply(truth.scored.for_task(truth.task)), mapping.apply(found)
     provenance = Provenance.beside(path)
     notes += [*found.notes, *_check_provenance(provenance, scored, allow_seen)]
     if provenance.crop:
@@ -133,7 +142,7 @@ def pair(
         )
     notes += [f"{len(missing)} of {len(scored)} images have no prediction"] * bool(missing)
     lined_up = [by_sample.get(s.name) or Sample(s.name, boxes=NO_BOXES) for s in scored.samples]
-    return Paired(scored.noting(*notes), lined_up, truth.task)
+    return Paired(scored.noting(*notes), lined_up, truth.task, borrowed)
 
 
 def _is_class_set(classes: Classes) -> bool:

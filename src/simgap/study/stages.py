@@ -105,6 +105,7 @@ def train(
     sets = [_for_training(dataset, kind, names, "train") for dataset in given]
     held_out = _for_training(val, kind, names, "val") if val else None
     mapping = load_class_map(classes) or _shared_classes([*sets, *filter(None, [held_out])], kind)
+    mapping = mapping.keeping_background(sets[0])
     sets, held_out = (
         [mapping.apply(dataset) for dataset in sets],
         mapping.apply(held_out) if held_out else None,
@@ -162,7 +163,12 @@ def _for_training(data: DataLike, task: Task, names: TableLike, preferred: str) 
     splits = whole.splits(task)
     if not split and preferred not in splits and len(splits) > 1:
         raise SimgapError(f"{whole.path}: has no {preferred} split; pick one with DATA@SPLIT")
-    return whole.pick(split or whole.default_split(task, preferred)).labelled(task).photographed()
+    return (
+        whole.pick(split or whole.default_split(task, preferred))
+        .labelled(task)
+        .for_task(task)
+        .photographed()
+    )
 
 
 def _shared_classes(datasets: list[Dataset], task: Task) -> ClassMap:

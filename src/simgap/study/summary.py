@@ -50,7 +50,7 @@ def _estimates(arms: list[Arm], side: str, draws: int) -> dict[str, Estimate]:
     found: dict[str, Estimate] = {}
     for key in dict.fromkeys(arm.tests[side].key for arm in arms):
         group = [arm for arm in arms if arm.tests[side].key == key]
-        truth = group[0].tests[side].mapped()
+        truth = group[0].tests[side].mapped(group[0].task)
         truths = [truth.noting(*arm.notes(side)) for arm in group]
         scores = estimates(truths, group[0].task, [arm.tally(side) for arm in group], draws, side)
         found |= zip((arm.name for arm in group), scores, strict=True)

@@ -6,6 +6,7 @@ from simgap.core.errors import SimgapError, some
 from simgap.core.images import SUFFIXES
 from simgap.data.folders import images, split_named, subfolders
 from simgap.data.formats import (
+    bdd_boxes,
     camvid,
     cityscapes,
     coco,
@@ -29,6 +30,7 @@ FORMATS: dict[str, Format] = {
     "replicator": replicator.FORMAT,
     "kitti": kitti.FORMAT,
     "voc": voc.FORMAT,
+    "bdd-boxes": bdd_boxes.FORMAT,
     "coco": coco.FORMAT,
     "yolo": yolo.FORMAT,
     "masks": mask_folders.MASKS,
@@ -37,7 +39,7 @@ FORMATS: dict[str, Format] = {
     "images": mask_folders.IMAGES,
 }
 # These can share a folder, so finding two of them is a question for the user.
-_GENERAL = ("voc", "coco", "yolo", "masks")
+_GENERAL = ("voc", "bdd-boxes", "coco", "yolo", "masks")
 _SEARCH_DEPTH = 2
 _SEARCH_WIDTH = 50
 
@@ -59,7 +61,9 @@ def recognise(path: Path) -> tuple[str, Path]:
 
 def _search(path: Path, depth: int) -> list[tuple[str, Path]]:
     if path.is_file():
-        return [(name, path) for name in ("coco", "yolo") if FORMATS[name].recognises(path)]
+        return [
+            (name, path) for name in ("bdd-boxes", "coco", "yolo") if FORMATS[name].recognises(path)
+        ][:1]
     for name, layout in FORMATS.items():
         if name not in _GENERAL and layout.recognises(path):
             return [(name, path)]

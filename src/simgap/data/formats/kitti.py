@@ -6,7 +6,15 @@ from simgap.core.errors import SimgapError
 from simgap.core.labels import Sample
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, files, images, split_named, subfolders
-from simgap.data.formats.layout import Format, Hints, Object, corners, text_rows, with_objects
+from simgap.data.formats.layout import (
+    Format,
+    Hints,
+    Object,
+    corners,
+    listed_splits,
+    text_rows,
+    with_objects,
+)
 
 _LABEL_FOLDERS = ("label_2", "labels", "label")
 _PHOTO_FOLDERS = ("image_2", "images", "image")
@@ -32,17 +40,23 @@ def _holds_kitti(folder: Path | None) -> bool:
 
 def _read(path: Path, hints: Hints) -> Dataset:
     samples, objects = [], []
+    # test.txt lists the frames of `testing`, which reuses the names of `training`.
+    ignored = ("test",) * bool(child(path, "testing") or child(path, "training"))
+    splits, leaks = listed_splits(child(path, "ImageSets"), ignored)
     for part in _parts(path):
         labels = files(child(part, *_LABEL_FOLDERS), (".txt",))
         photos = images(child(part, *_PHOTO_FOLDERS))
         prefix = "" if part == path else f"{part.name}/"
         for name in {**photos, **labels}:
-            samples.append(Sample(prefix + name, photos.get(name), split=split_named(prefix[:-1])))
+            split = (
+                splits.get(name) if splits and part.name != "testing" else split_named(prefix[:-1])
+            )
+            samples.append(Sample(prefix + name, photos.get(name), split=split))
             objects.append(
                 [_object(*row) for row in text_rows(labels[name])] if name in labels else None
             )
     labelled, classes = with_objects(samples, objects)
-    return Dataset(path, "kitti", labelled, (), classes)
+    return Dataset(path, "kitti", labelled, (), classes, notes=tuple(leaks))
 
 
 def _object(where: str, words: list[str]) -> Object:

@@ -4,13 +4,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from simgap.core.errors import SimgapError
+from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_text
 from simgap.core.labels import ANY_CLASS, Boxes, Classes, Sample, Task
 from simgap.data.dataset import Dataset
-from simgap.data.folders import name_of
+from simgap.data.folders import files, name_of, split_named
 from simgap.data.tables import ClassTable, key
 
 DONT_CARE = "DontCare"
@@ -43,6 +43,36 @@ def text_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 def listed_names(path: Path) -> list[str]:
     return [name_of(line) for line in read_text(path).splitlines() if line.strip()]
+
+
+def assign_splits(members: dict[Any, list[str]], source: Path) -> tuple[dict[str, str], list[str]]:
+    """Each listed image's split, and a note on any that train shares: those count as train."""
+    splits = {name: split for split in ("test", "val", "train") for name in members.get(split, ())}
+    notes = []
+    for split in ("val", "test"):
+        if shared := sorted({*members.get(split, ())} & {*members.get("train", ())}):
+            notes.append(
+                f"leak in {source}: {len(shared)} images are listed in both train and "
+                f"{split}, and count as train: {some(shared)}"
+            )
+    return splits, notes
+
+
+def listed_splits(
+    folder: Path | None, ignored: tuple[str, ...] = ()
+) -> tuple[dict[str, str], list[str]]:
+    """From train.txt, val.txt and test.txt; trainval.txt stands in for a missing train.txt."""
+    found = {
+        split_named(name) or name.casefold(): file
+        for name, file in files(folder, (".txt",), 0).items()
+    }
+    members = {
+        split: listed_names(file)
+        for split, file in found.items()
+        if split in {"train", "val", "test", "trainval"} - {*ignored}
+    }
+    members.setdefault("train", sorted({*members.get("trainval", ())} - {*members.get("val", ())}))
+    return assign_splits(members, folder or Path())
 
 
 def numbers(words: list, where: object) -> tuple[float, ...]:

@@ -1,14 +1,17 @@
 """A folder of photos beside a folder of masks. GTA5 and BDD are this, with Cityscapes' classes."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from simgap.core.errors import SimgapError, some
-from simgap.core.labels import Sample
+from simgap.core.labels import IGNORE, Sample
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, folder_split, images, split_in, subfolders
+from simgap.data.folders import child, files, folder_split, images, split_in, subfolders
 from simgap.data.formats.layout import Format, Hints, no_table, paired
 from simgap.data.masks import pack_colours, stored_values
 from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
@@ -19,7 +22,7 @@ _MASK_FOLDERS = (
     *("gt", "colormaps"),
 )
 MASK_ENDING = re.compile(
-    r"[_\-.](mask|label|labels|gt|seg|L|train_id|train_color|pred|leftImg8bit|gtFine_label(Train)?Ids)$",
+    r"([_\-.](mask|label|labels|gt|seg|L|train_id|train_color|pred|leftImg8bit|gtFine_label(Train)?Ids))+$",
     re.I,
 )
 _FORMAT_OF = {CITYSCAPES_IDS: "gta5", CITYSCAPES_TRAIN_IDS: "bdd"}
@@ -35,22 +38,38 @@ def _mask_folders(part: Path) -> list[Path]:
 def _parts(path: Path) -> list[Path]:
     """The folder itself, or its `train`, `val` and `test`."""
     splits = [folder for folder in subfolders(path) if split_in(folder.name)]
-    return [path] if _mask_folders(path) else [part for part in splits if _mask_folders(part)]
+    return [path] if _has_masks(path) else list(filter(_has_masks, splits))
+
+
+def _beside_photos(part: Path) -> dict[str, Path]:
+    """Masks such as `a_mask.png` next to `a.jpg`."""
+    found = images(part, 0)
+    return {
+        name: file for name, file in found.items() if name.endswith("_mask") and name[:-5] in found
+    }
+
+
+def _has_masks(part: Path) -> bool:
+    return bool(_mask_folders(part) or _beside_photos(part))
 
 
 def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
     samples: list[Sample] = []
     table = known
     for part in _parts(path):
-        folder, *others = _mask_folders(part)
+        folder, *others = _mask_folders(part) or [part]
         if others:
             raise SimgapError(
                 f"{part}: holds several folders of masks ({some([folder, *others])}); keep one"
             )
         masks, photos = images(folder), images(child(part, *_PHOTO_FOLDERS))
+        if folder == part:
+            masks = _beside_photos(part)
+            photos = {name: file for name, file in images(part, 0).items() if name not in masks}
         table = table or own_table(folder, part, path) or hints.names or table_by_colours(masks)
         if not table:
             raise no_table(folder)
+        refuse_binary_255(folder, masks, table)
         photos = {name.removeprefix("10k/"): file for name, file in photos.items()}
         masks = {n if n in photos else MASK_ENDING.sub("", n): file for n, file in masks.items()}
         samples += paired(photos, masks, table, "" if part == path else f"{part.name}/")
@@ -61,6 +80,24 @@ def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
     return Dataset(
         path, name, tuple(samples), table.classes, simulated=name == "gta5" and not hints.names
     )
+
+
+def refuse_binary_255(folder: Path, masks: dict[str, Path], table: ClassTable) -> None:
+    """255 means "not scored", but a mask of two classes often uses it for the second."""
+    if sorted(value for value, name in table.names.items() if name != "void") != [0, 1]:
+        return
+    seen = set[int]()
+    for file in masks.values():
+        with suppress(SimgapError):  # a broken file is reported by whatever needs it
+            seen.update(np.unique(stored_values(file)[0]).tolist())
+        if seen - {0, IGNORE}:
+            return
+    if IGNORE in seen:
+        raise SimgapError(
+            f"{folder}: its masks hold only 0 and 255, and 255 is not scored; if it means "
+            f"{table.names[1]}, give a class table with the lines '0 "
+            f"{table.names[0]}' and '255 {table.names[1]}'"
+        )
 
 
 def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
@@ -80,9 +117,17 @@ def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
 
 def _read_photos(path: Path, hints: Hints) -> Dataset:
     found = {path.stem: path} if path.is_file() else images(path)
-    return Dataset(
-        path, "images", tuple(Sample(n, f, split=folder_split(n)) for n, f in found.items())
+    samples = tuple(Sample(name, file, split=folder_split(name)) for name, file in found.items())
+    unread = [
+        file
+        for suffix in (".json", ".xml", ".txt", ".csv")
+        for file in files(path, (suffix,)).values()
+    ]
+    note = (
+        f"{path}: read as unlabelled images; if {some(unread)} hold labels, see 'simgap "
+        "list formats'"
     )
+    return Dataset(path, "images", samples, notes=(note,) * bool(unread))
 
 
 def _never(path: Path) -> bool:

@@ -12,14 +12,14 @@ from simgap.core.files import read_bytes, write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, files, folder_split, images, nearby_images, split_named
+from simgap.data.folders import child, files, folder_split, images, nearby_images
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
 from simgap.data.formats.layout import (
     Format,
     Hints,
     Object,
     corners,
-    listed_names,
+    listed_splits,
     numbers,
     with_objects,
 )
@@ -52,7 +52,9 @@ def _read(path: Path, hints: Hints) -> Dataset:
     photos = photos or nearby_images(path, xml)
     # VOC gives masks for only some of its images, and splits those in a way of their own.
     only_masks = masks and (hints.task == "segment" or not xml)
-    splits = _splits(child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main"))
+    splits, leaks = listed_splits(
+        child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main")
+    )
     samples, objects = [], []
     for name in masks if only_masks else xml:
         size, found = _parse(xml[name]) if name in xml else (None, None)
@@ -68,18 +70,8 @@ def _read(path: Path, hints: Hints) -> Dataset:
     bare = 0 if only_masks else len(photos.keys() - xml.keys())
     notes = [f"{path}: {bare} images have no XML file, and are left out"] * bool(bare)
     return Dataset(
-        path, "voc", labelled, mask_table.classes if masks else (), classes, notes=tuple(notes)
+        path, "voc", labelled, mask_table.classes if masks else (), classes, notes=(*notes, *leaks)
     )
-
-
-def _splits(folder: Path | None) -> dict[str, str | None]:
-    lists = {split_named(name): file for name, file in files(folder, (".txt",), 0).items()}
-    return {
-        name: split
-        for split in ("test", "val", "train")  # an image that is listed twice was trained on
-        if split in lists
-        for name in listed_names(lists[split])
-    }
 
 
 def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object]]:

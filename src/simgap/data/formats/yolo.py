@@ -10,22 +10,53 @@ from simgap.core.files import read_text, read_yaml, write_yaml
 from simgap.core.images import image_size
 from simgap.core.labels import Boxes, Sample
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
-from simgap.data.folders import child, files, folder_split, images, nearby_images, split_named
+from simgap.data.folders import (
+    MAX_DEPTH,
+    child,
+    files,
+    folder_split,
+    images,
+    nearby_images,
+    split_named,
+)
 from simgap.data.formats.export import by_split, copy_photo, export_names, sized
-from simgap.data.formats.layout import Format, Hints, listed_names, no_table, numbers, text_rows
+from simgap.data.formats.layout import (
+    Format,
+    Hints,
+    assign_splits,
+    listed_names,
+    no_table,
+    numbers,
+    text_rows,
+)
 from simgap.data.tables import ClassTable, own_table, read_table, table_from
 
 _PAIRED_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
-_NOT_LABELS = re.compile(
-    r"(.*/)?(classes|labels|labelmap|label_colors|readme.*|licen[cs]e|notes|(train|val|valid|test)(val)?)",
-    re.I,
+_TABLES_AND_NOTES = re.compile(
+    r"(.*/)?(classes|labels|labelmap|label_colors|readme.*|licen[cs]e|notes)", re.I
 )
-_LABEL_LINE = re.compile(r"\ufeff?\s*\d+(\.0*)?([ \t,;]+[-+.\deE]+){4,}[ \t,;]*")
+_LABEL_LINE = re.compile(r"\d+(\.0*)?([ \t,;]+[-+.\deE]+){4,}[ \t,;]*")
 SLACK = 0.5  # how far, in image sizes, a normalised box may stray before it cannot be one
 
 
-def label_files(folder: Path) -> dict[str, Path]:
-    return {n: path for n, path in files(folder, (".txt",)).items() if not _NOT_LABELS.fullmatch(n)}
+def label_files(folder: Path, depth: int = MAX_DEPTH) -> dict[str, Path]:
+    def is_list(name: str, path: Path) -> bool:
+        """Such as train2017.txt, which lists images; test1.txt may well label one."""
+        return (
+            bool(re.search("train|val|test", name.rpartition("/")[2], re.I))
+            and _first_line(path)[-1:].isalpha()
+        )
+
+    found = files(folder, (".txt",), depth).items()
+    return {
+        name: path
+        for name, path in found
+        if not _TABLES_AND_NOTES.fullmatch(name) and not is_list(name, path)
+    }
+
+
+def _first_line(path: Path) -> str:
+    return next(iter(read_text(path).strip().splitlines()), "").strip()
 
 
 def _config(folder: Path) -> Path | None:
@@ -43,20 +74,24 @@ def has_config(folder: Path) -> bool:
 
 
 def names_in(folder: Path) -> ClassTable | None:
-    if config := _config(folder):
+    """A split's folder may have them beside it."""
+    if config := _config(folder) or (
+        split_named(folder.name) and _config(folder.absolute().parent)
+    ):
         return table_from(read_yaml(config)["names"], config)
-    darknet = list(files(folder, (".names",), 0).values())
+    darknet = {read_table(file) for file in files(folder, (".names", ".labels"), 1).values()}
     return own_table(folder, child(folder, "labels")) or (
-        read_table(darknet[0]) if len(darknet) == 1 else None
+        darknet.pop() if len(darknet) == 1 else None
     )
 
 
 def _recognises(path: Path) -> bool:
     if path.is_file():
         return path.suffix.casefold() in (".yaml", ".yml", ".data")
-    shallow = [p for n, p in files(path, (".txt",), 2).items() if not _NOT_LABELS.fullmatch(n)]
-    first_lines = (read_text(file).strip().partition("\n")[0].strip() for file in shallow[:200])
-    return any(map(_LABEL_LINE.fullmatch, first_lines))
+    return any(
+        _LABEL_LINE.fullmatch(_first_line(file))
+        for file in list(label_files(path, 2).values())[:200]
+    )
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
@@ -70,8 +105,31 @@ def _read(path: Path, hints: Hints) -> Dataset:
     if not table:
         raise no_table(path, "its class numbers")
     root = _root(folder, config)
-    labels = {_pairing_name(name): file for name, file in label_files(root).items()}
-    photos = {_pairing_name(name): file for name, file in images(root).items()}
+    photos, labels = _photos_and_labels(root)
+    declared, notes = _declared_splits(root, config, list({**photos, **labels}))
+    # Labels with neither a photo nor a split are something else, such as saved predictions.
+    if strays := [
+        name for name in labels if photos and name not in photos and name not in declared
+    ]:
+        notes.append(
+            f"{path}: {len(strays)} label files have no photo, and are left out: {some(strays)}"
+        )
+    labels = {name: labels[name] for name in sorted(labels.keys() - strays)}
+    splits = {name: declared.get(name) or folder_split(name) for name in {**photos, **labels}}
+    dataset = _dataset(path, table, photos, labels, splits, has_keypoints="kpt_shape" in config)
+    return dataset.noting(*notes)
+
+
+def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
+    """By the name that a photo and its labels share. Ultralytics saves its own output in runs/."""
+    photos, labels = (
+        {_pairing_name(name): file for name, file in found.items() if not name.startswith("runs/")}
+        for found in (images(root), label_files(root))
+    )
+    if not labels or (photos and not photos.keys() & labels.keys()):
+        raise SimgapError(
+            f"{root}: no image has a YOLO label file; put them in labels/, beside images/"
+        )
     # Pictures in folders that hold no labelled photo are something else, such as plots or masks.
     with_labels = {file.parent for name, file in photos.items() if name in labels}
     photos = {
@@ -79,16 +137,10 @@ def _read(path: Path, hints: Hints) -> Dataset:
         for n, f in photos.items()
         if f.parent in with_labels or "images" in f.relative_to(root).parts
     }
-    if not labels:
-        raise SimgapError(
-            f"{root}: no image has a YOLO label file; put them in labels/, beside images/"
-        )
-    if not photos:
-        elsewhere = nearby_images(root, (name.rpartition("/")[2] for name in labels))
-        photos = {name: elsewhere[name.rpartition("/")[2]] for name in labels if elsewhere}
-    if photos and not photos.keys() & labels.keys():
-        raise SimgapError(f"{root}: no image has a YOLO label file of its name; check labels/")
-    return _dataset(path, table, photos, labels, _splits(root, config, {**photos, **labels}))
+    elsewhere = {} if photos else nearby_images(root, (name.rpartition("/")[2] for name in labels))
+    return photos or {
+        name: elsewhere[name.rpartition("/")[2]] for name in labels if elsewhere
+    }, labels
 
 
 def _root(folder: Path, config: dict) -> Path:
@@ -102,48 +154,72 @@ def _pairing_name(name: str) -> str:
     return "/".join([*(part for part in folders if part.casefold() not in _PAIRED_FOLDERS), stem])
 
 
-def _splits(root: Path, config: dict, samples: dict[str, Path]) -> dict[str, str | None]:
-    """From the YAML file or Darknet's lists where they speak, else from folder names."""
+def _declared_splits(
+    root: Path, config: dict, names: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """From the YAML file, or else from Darknet's lists."""
     entries = {split_named(str(k)): v for k, v in config.items() if split_named(str(k)) and v}
     entries = entries or {
         split_named(n): p.name for n, p in files(root, (".txt",), 0).items() if split_named(n)
     }
-    splits = {name: None if entries else folder_split(name) for name in samples}
-    for split in ("test", "val", "train"):  # an image that is listed twice was trained on
-        places = entries.get(split, [])
-        for place in map(str, places if isinstance(places, list) else [places]):
-            splits |= dict.fromkeys(_members(root, place.replace("\\", "/"), list(samples)), split)
-    return {name: split or folder_split(name) for name, split in splits.items()}
+    members = {
+        split: [
+            name
+            for place in (places if isinstance(places, list) else [places])
+            for name in _members(root, str(place), names)
+        ]
+        for split, places in entries.items()
+    }
+    return assign_splits(members, root)
 
 
 def _members(root: Path, place: str, names: list[str]) -> list[str]:
+    """The samples in a folder or a list. Their paths may start anywhere, on any machine."""
+    place = place.replace("\\", "/")
     if place.casefold().endswith(".txt"):
-        wanted = [_pairing_name(name) for name in listed_names(root / place)]
-        tails = {
-            "/".join(name.split("/")[i:]) for name in wanted for i in range(name.count("/") + 1)
-        }
-        return [name for name in names if name in tails]
-    prefix = _pairing_name(re.sub(r"^(\.\.?/)+", "", place.rstrip("/") + "/"))
+        listing = next(
+            (file for tail in _tails(place) if (file := root / tail).is_file()), root / place
+        )
+        wanted = {tail for name in listed_names(listing) for tail in _tails(_pairing_name(name))}
+        return [name for name in names if name in wanted]
+    tails = [
+        tail for tail in _tails(place.strip("/")) if ".." not in tail and (root / tail).is_dir()
+    ]
+    prefix = _pairing_name(f"{tails[0] if tails else place.strip('/.')}/".removeprefix("./"))
     return [name for name in names if name.startswith(prefix)]
 
 
+def _tails(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[i:]) for i in range(len(parts))]
+
+
 def _dataset(
-    path: Path, table: ClassTable, photos: dict[str, Path], labels: dict[str, Path], splits: dict
+    path: Path,
+    table: ClassTable,
+    photos: dict[str, Path],
+    labels: dict[str, Path],
+    splits: dict,
+    has_keypoints: bool,
 ) -> Dataset:
     classes, index = numbering(table)
     labelled_splits = {splits[name] for name in labels}
     samples, backgrounds = [], 0
     for name in {**photos, **labels}:
         size = image_size(photos[name]) if name in photos else UNKNOWN_SIZE
-        boxes = read_boxes(labels[name], index).moved(size, 0) if name in labels else None
+        boxes = (
+            read_boxes(labels[name], index, has_keypoints=has_keypoints).moved(size, 0)
+            if name in labels
+            else None
+        )
         if boxes is None and splits[name] in labelled_splits:
             boxes, backgrounds = Boxes.of([], []), backgrounds + 1
         samples.append(Sample(name, photos.get(name), boxes=boxes, split=splits[name], size=size))
-    notes = [f"{path}: {backgrounds} images have no label file, and count as background"] * bool(
-        backgrounds
-    )
+    note = f"{path}: {backgrounds} images have no label file, and count as background"
     ids = {name: number for number, name in table.names.items()}
-    return Dataset(path, "yolo", tuple(samples), (), classes, ids, notes=tuple(notes))
+    return Dataset(
+        path, "yolo", tuple(samples), (), classes, ids, notes=(note,) * bool(backgrounds)
+    )
 
 
 def numbering(table: ClassTable) -> tuple[tuple[str, ...], dict[int, int]]:
@@ -152,7 +228,9 @@ def numbering(table: ClassTable) -> tuple[tuple[str, ...], dict[int, int]]:
     return tuple(index), {number: index[name] for number, name in table.names.items()}
 
 
-def read_boxes(path: Path, index: dict[int, int], scored: bool = False) -> Boxes:
+def read_boxes(
+    path: Path, index: dict[int, int], scored: bool = False, has_keypoints: bool = False
+) -> Boxes:
     """One file's boxes, normalised. A line is a class and then centre and size, or a polygon;
     a prediction ends with its confidence."""
     xyxy, labels, scores = [], [], []
@@ -161,7 +239,7 @@ def read_boxes(path: Path, index: dict[int, int], scored: bool = False) -> Boxes
             words = re.findall(r"[^;]+" if ";" in words[0] else r"[^,]+", "".join(words))
         if not words:
             continue
-        number, *values = numbers(words, where)
+        number, *values = numbers(words[:5] if has_keypoints else words, where)
         if number not in index:
             raise SimgapError(
                 f"{where}: class {words[0]} has no name; mend it, or the list of names"

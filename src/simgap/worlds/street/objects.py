@@ -38,7 +38,9 @@ def place_objects(
             rng = Random(derive_seed(*draws.stream, "populations", name))
             placed[name] = populate(ground, propose, density * lengths[-1] / 100, alignment, rng)
             leaders = [item for item in placed[name] if rng.random() < company]
-            placed[name] += _fitting(ground, (_beside(priors, item, rng) for item in leaders))
+            placed[name] += _fitting(
+                ground, (_beside(priors, layout, item, rng) for item in leaders)
+            )
     return placed
 
 
@@ -52,9 +54,11 @@ def _fitting(ground: Ground, items: Iterable[Marked]) -> list[Marked]:
     return standing
 
 
-def _beside(priors: StreetPriors, leader: Marked, rng: Random) -> Marked:
+def _beside(priors: StreetPriors, layout: Layout, leader: Marked, rng: Random) -> Marked:
+    """A companion, on the side away from the road's centre, so as not to step off the kerb."""
     length, breadth, height = _size(priors, leader.kind, rng)
-    step = rng.choice([-1, 1]) * ((leader.breadth + breadth) / 2 + 0.02)
+    outward = (leader.y - layout.locate(leader.x, 0.0)[0]) * math.cos(leader.heading)
+    step = math.copysign((leader.breadth + breadth) / 2 + 0.02, outward)
     x, y = leader.x - step * math.sin(leader.heading), leader.y + step * math.cos(leader.heading)
     return leader._replace(x=x, y=y, length=length, breadth=breadth, height=height)
 
