@@ -1,7 +1,8 @@
 """`simgap render` beside Blender Cycles: frames a second at equal error.
 
 Both sides render the same scenes, materials and bounces, with labels and files, as whole
-processes, and neither is denoised. Error is RMSE in 8-bit sRGB levels against the same renderer's
+processes; first neither is denoised, then both.
+ Error is RMSE in 8-bit sRGB levels against the same renderer's
 converged picture. Cycles gets the most efficient of several settings, and simgap then takes the
 fewest samples that give no more error than Cycles has.
 """
@@ -49,6 +50,9 @@ CYCLES_SETTINGS = {
     },
 }
 
+DENOISED = {"use_denoising": True, "denoising_quality": "BALANCED", "denoising_prefilter": "FAST"}
+SAMPLE_COUNTS = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
+
 
 class Bench:
     def __init__(self, folder, options):
@@ -71,12 +75,13 @@ class Bench:
     def error(self, name, reference):
         return float(np.sqrt(np.mean((self.pictures(name) - self.pictures(reference)) ** 2)))
 
-    def simgap_error(self, spp):
+    def simgap_error(self, spp, denoise=False):
         """It also renders the reference, with `spp` at its own sample count."""
-        out = self.folder / f"simgap{spp}"
+        out = self.folder / f"simgap{spp}{'denoised' * denoise}"
         if not out.exists():
-            simgap.render(WORLD, self.options.scored_frames, out, spp=spp, seed=self.options.seed)
-        return self.error(f"simgap{spp}/images", f"simgap{self.options.reference_spp}/images")
+            frames, seed = self.options.scored_frames, self.options.seed
+            simgap.render(WORLD, frames, out, spp=spp, seed=seed, denoise=denoise)
+        return self.error(f"{out.name}/images", f"simgap{self.options.reference_spp}/images")
 
     def best_cycles_settings(self, spp):
         frames = self.options.scored_frames
@@ -92,20 +97,26 @@ class Bench:
         }
         return min(costs, key=costs.get), costs
 
-    def fewest_samples(self, error, start):
-        spp = max(1, round(start * (self.simgap_error(start) / error) ** 1.7))
-        while self.simgap_error(spp) > error:
-            spp += 1 + spp // 32
-        while spp > 1 and self.simgap_error(spp - 1 - spp // 32) <= error:
-            spp -= 1 + spp // 32
-        return spp
+    def fewest_samples(self, error, denoise):
+        """Among counts that rise by about a fifth, bisecting as if error only fell with them."""
+        low, high = 0, len(SAMPLE_COUNTS) - 1
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (
+                (low, middle)
+                if self.simgap_error(SAMPLE_COUNTS[middle], denoise) <= error
+                else (middle + 1, high)
+            )
+        return SAMPLE_COUNTS[low]
 
-    def case(self, spp, settings):
-        say(f"Cycles at {spp} spp, and simgap at the same error")
-        frames = self.options.frames
-        peer = self.cycles(f"cycles{spp}", frames, {**settings, "samples": spp})
-        error = self.error(f"cycles{spp}", "reference")
-        own_spp = self.fewest_samples(error, spp)
+    def case(self, spp, settings, denoise):
+        name, frames = f"{spp}{'denoised' * denoise}", self.options.frames
+        say(f"Cycles at {name}, and simgap at the same error")
+        peer = self.cycles(
+            f"cycles{name}", frames, {**settings, "samples": spp, **(DENOISED if denoise else {})}
+        )
+        error = self.error(f"cycles{name}", "reference")
+        own_spp = self.fewest_samples(error, denoise)
         arguments = [
             "-n",
             frames,
@@ -113,11 +124,17 @@ class Bench:
             own_spp,
             "--seed",
             self.options.seed,
-            "--out",
-            self.folder / f"timed{spp}",
+            *["--denoise"] * denoise,
         ]
-        own = timed(*SIMGAP, "render", self.folder / "world.yaml", *arguments)
-        own_error = self.error(f"timed{spp}/images", f"simgap{self.options.reference_spp}/images")
+        own = timed(
+            *SIMGAP,
+            "render",
+            self.folder / "world.yaml",
+            *arguments,
+            "--out",
+            self.folder / f"timed{name}",
+        )
+        own_error = self.error(f"timed{name}/images", f"simgap{self.options.reference_spp}/images")
         return {
             "cycles": {"spp": spp, "seconds_a_frame": peer.seconds / frames, "error": error},
             "simgap": {"spp": own_spp, "seconds_a_frame": own.seconds / frames, "error": own_error},
@@ -126,9 +143,9 @@ class Bench:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frames", type=int, default=24)
+    parser.add_argument("--frames", type=int, default=20)
     parser.add_argument("--scored-frames", type=int, default=4, help="those that get a reference")
-    parser.add_argument("--spp", type=int, nargs="+", default=[16], help="Cycles' samples")
+    parser.add_argument("--spp", type=int, default=16, help="Cycles' samples")
     parser.add_argument("--reference-spp", type=int, default=256)
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--keep", type=Path, help="a new folder for the pictures")
@@ -138,10 +155,13 @@ def main():
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
         bench = Bench(folder.resolve(), options)
-        best, costs = bench.best_cycles_settings(options.spp[0])
+        best, costs = bench.best_cycles_settings(options.spp)
         say("simgap: the reference")
         bench.simgap_error(options.reference_spp)
-        cases = {f"cycles_{spp}spp": bench.case(spp, CYCLES_SETTINGS[best]) for spp in options.spp}
+        cases = {
+            name: bench.case(options.spp, CYCLES_SETTINGS[best], name == "denoised")
+            for name in ("raw", "denoised")
+        }
         apart = bench.error(f"simgap{options.reference_spp}/images", "reference")
     ratios = {
         n: c["cycles"]["seconds_a_frame"] / c["simgap"]["seconds_a_frame"] for n, c in cases.items()

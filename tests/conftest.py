@@ -8,6 +8,9 @@ from hypothesis import settings
 
 import simgap
 from simgap.cli import main
+from simgap.render.backend import render_device
+
+render_device()  # it finds libLLVM, which must happen before any test imports Dr.Jit
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

@@ -86,6 +86,19 @@ def test_the_best_run_is_chosen_on_validation_and_seeds_are_averaged():
     )
 
 
+def test_a_range_that_is_only_noise_has_zero_in_its_interval():
+    rng, hits = np.random.default_rng(0), []
+    for _ in range(200):
+        reals = {model: 70 + rng.normal() for model in PAPER if model.endswith("-resnet50")}
+        draws = {"sim_draws": np.full(200, 80.0)}
+        trials = [
+            trial(m, "adam", 80, real, real_draws=rng.normal(real, 1, 200), **draws)
+            for m, real in reals.items()
+        ]
+        hits.append(analyse(trials, 30).optimistic.range_over_heads.interval[0] == 0)
+    assert 0.9 <= np.mean(hits) < 1
+
+
 def test_paper_scale_is_the_papers_grid():
     study = load_study("detectors", {}, "paper")
     settings = [study.training(run) for _, run in study.expanded()]

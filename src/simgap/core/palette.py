@@ -16,6 +16,7 @@ _STREET = (
     (240, 150, 220),
     (130, 195, 240),
 )
+_BACKGROUND = (70, 72, 78)
 
 
 def palette(classes: Sequence[str]) -> np.ndarray:
@@ -24,4 +25,5 @@ def palette(classes: Sequence[str]) -> np.ndarray:
     for index, name in enumerate(classes):
         hue = colorsys.hsv_to_rgb(index * 0.618034 % 1, 0.85 - index % 3 * 0.2, 0.95)
         colours[index] = _STREET[STREET7.index(name)] if name in STREET7 else np.multiply(hue, 255)
+    colours[[index for index, name in enumerate(classes) if name == "background"]] = _BACKGROUND
     return colours

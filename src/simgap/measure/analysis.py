@@ -155,8 +155,17 @@ def _row(trial: Trial) -> BestRow:
 def _range(trials: list[Trial]) -> Spread | None:
     if len(trials) < 2:
         return None
-    draws = np.ptp([trial.gap_draws for trial in trials], axis=0)
-    return Spread(points=np.ptp([t.sim - t.real for t in trials]), interval=interval(draws, 0))
+    gaps, draws = (
+        np.array([t.sim - t.real for t in trials]),
+        np.array([t.gap_draws for t in trials]),
+    )
+    # Noise alone gives a range above zero, so the interval comes from the range of the errors.
+    errors = np.ptp(draws - gaps[:, None], axis=0)
+    margin, points = np.nanquantile(errors, 0.95) if len(errors) else None, np.ptp(gaps)
+    return Spread(
+        points=points,
+        interval=None if margin is None else (max(0, points - margin), points + margin),
+    )
 
 
 def _statistics(optimiser: str, trials: list[Trial]) -> list[Statistics]:

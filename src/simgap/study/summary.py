@@ -108,7 +108,7 @@ def _trial(arm: Arm, run: Run, on_sim: Estimate, on_real: Estimate) -> Trial:
 
 def _notes(study: Study, arms: list[Arm], runs: list[Run]) -> list[str]:
     notes = []
-    if study.halving:
+    if any(run.status == "stopped" for run in runs):
         done, planned = sum(run.steps for run in runs), sum(run.planned_steps for run in runs)
         stopped = sum(run.status == "stopped" for run in runs)
         notes.append(

@@ -56,7 +56,7 @@ def _road_paints(layout: Layout, rng: Random) -> tuple[Material, ...]:
     road, white = layout.road, layout.road.marking_albedo
     return (
         _wetted(patterned(rng, "asphalt", _grey(rng, road.albedo)), road.roughness),
-        patterned(rng, "grass" if white < 0.35 else "asphalt", (white, white, 0.96 * white)),
+        patterned(rng, "wear" if white < 0.35 else "asphalt", (white, white, 0.96 * white)),
         patterned(rng, "asphalt", (0.85 * white, 0.65 * white, 0.2 * white)),
         patterned(rng, "tiles", _grey(rng, 0.6 * road.albedo)),
     )
