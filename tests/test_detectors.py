@@ -224,7 +224,7 @@ def test_a_batch_with_no_boxes_has_a_finite_loss(head):
 
 
 def test_the_default_detector_has_a_finite_loss_with_no_boxes():
-    targets = torch.from_numpy(centre_targets(Boxes.of([], []), 2, 8, 8))
+    targets = torch.from_numpy(centre_targets(Boxes.of([], []), 4, 4))
     assert 0 < CentreDetector(2).loss(torch.randn(1, 2, 2, 1152), targets[None]) < 10
 
 

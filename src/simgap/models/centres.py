@@ -1,91 +1,92 @@
-"""The default detector: object centres as peaks of a heat map, on frozen DINOv2 features.
+"""The default detector: a dense, single-level head on frozen DINOv2 features.
 
-The heat map and its loss follow CenterNet; as in TTFNet, the cells round a centre all learn the
-distances to their box's sides.
+The cells near an object's centre learn the distances to its box's sides, as in FCOS. Their score
+learns how well that box fits, by the quality focal loss, so the best-placed box ranks first.
 """
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torchvision.ops import batched_nms, generalized_box_iou_loss
+from torchvision.ops import batched_nms
 
 from simgap.core.labels import Boxes
-from simgap.models.decoder import UPSCALE, Decoder
+from simgap.models.decoder import Decoder
 
-SPREAD = 0.09  # of a centre's Gaussian, as a share of its box's side
-CANDIDATES, DETECTIONS = 300, 100
-MIN_SCORE, MAX_OVERLAP = 0.01, 0.5
-BOX_WEIGHT = 3.0
+UPSCALE = 2
+SPREAD = 0.2  # of the Gaussian round a centre, as a share of the box's side
+MIN_CELLS = 1.2  # an object whose mean side is less cannot be made out, and is not taught
+CANDIDATES, DETECTIONS = 1500, 100
+MIN_SCORE, MAX_OVERLAP = 0.02, 0.45
+BOX_WEIGHT = 1.0
+_OUTWARD = (-1.0, -1.0, 1.0, 1.0)
 
 
-def centre_targets(boxes: Boxes, classes: int, rows: int, columns: int) -> np.ndarray:
-    """(rows, columns, K + 5) for boxes in cells: each class's heat, then the distances to the four
-    sides of the box that a cell learns, and that cell's weight."""
-    targets = np.zeros((rows, columns, classes + 5), np.float32)
+def centre_targets(boxes: Boxes, rows: int, columns: int) -> np.ndarray:
+    """(rows, columns, 7) for boxes in cells: the box that a cell learns, from the cell's centre;
+    its class; the cell's nearness to its centre, from 0 to 1; and the cell's weight."""
+    targets = np.zeros((rows, columns, 7), np.float32)
+    targets[..., 6] = 1
     y, x = np.arange(rows)[:, None] + 0.5, np.arange(columns) + 0.5
     for i in np.argsort(-boxes.area):  # a small object wins the cells that it shares
-        (x0, y0, x1, y1), (width, height) = boxes.xyxy[i], boxes.wh[i]
-        cx, cy = min(int((x0 + x1) / 2), columns - 1) + 0.5, min(int((y0 + y1) / 2), rows - 1) + 0.5
-        spread_x, spread_y = max(SPREAD * width, 0.4), max(SPREAD * height, 0.4)
-        heat = np.exp(-(((x - cx) / spread_x) ** 2) / 2) * np.exp(-(((y - cy) / spread_y) ** 2) / 2)
-        np.maximum(targets[..., boxes.labels[i]], heat, out=targets[..., boxes.labels[i]])
-        near_y, near_x = np.nonzero(heat > 0.1)
-        weights = heat[near_y, near_x] / heat[near_y, near_x].sum()
-        at_x, at_y = near_x + 0.5, near_y + 0.5
-        targets[near_y, near_x, classes:] = np.column_stack(
-            [at_x - x0, at_y - y0, x1 - at_x, y1 - at_y, weights]
-        )
+        centre, spread = boxes.xyxy[i].reshape(2, 2).mean(axis=0), np.maximum(SPREAD * boxes.wh[i], 0.4)
+        nearness = np.exp(-(((x - centre[0]) / spread[0]) ** 2) / 2) * np.exp(-(((y - centre[1]) / spread[1]) ** 2) / 2)
+        nearness /= nearness.max()
+        own = (nearness > 0.2) & (nearness >= targets[..., 5] / 2)
+        if boxes.area[i] < MIN_CELLS**2:
+            targets[own & (targets[..., 5] == 0), 6] = 0
+            continue
+        near_y, near_x = np.nonzero(own)
+        targets[own, :4] = boxes.xyxy[i] - np.column_stack([near_x, near_y] * 2) - 0.5
+        targets[own, 4], targets[own, 5], targets[own, 6] = boxes.labels[i], nearness[own], 1
     return targets
+
+
+def _overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """The IoU and the generalised IoU of boxes, pair by pair."""
+    both = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
+    hull = (torch.maximum(a[:, 2:], b[:, 2:]) - torch.minimum(a[:, :2], b[:, :2])).prod(1)
+    either = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - both
+    return both / either, both / either - (hull - either) / hull
 
 
 class CentreDetector(Decoder):
     def __init__(self, classes: int) -> None:
-        super().__init__(classes + 4, width=192, depth=3)
+        super().__init__(classes + 4, width=128, dilations=(1, 2, 4, 1), upscale=UPSCALE)
         self.classes = classes
         assert self.output.bias is not None
-        self.output.bias.data[: classes * UPSCALE**2] = -5.0  # nearly every cell is background
+        self.output.bias.data[: classes * UPSCALE**2] = -4.5  # nearly every cell is background
         self.output.bias.data[classes * UPSCALE**2 :] = 1.0
 
     def _maps(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Heat logits (B, K, H, W), and boxes (B, H, W, 4) in cells from each cell's centre."""
-        maps = self(features)
-        sides = maps[:, self.classes :].permute(0, 2, 3, 1).clamp(max=8).exp()
-        return maps[:, : self.classes], sides * sides.new_tensor([-1, -1, 1, 1])
+        """Logits (B, H, W, K), and boxes (B, H, W, 4) in cells from each cell's centre."""
+        maps = self(features).permute(0, 2, 3, 1)
+        sides = maps[..., self.classes :].clamp(max=8).exp()
+        return maps[..., : self.classes], sides * sides.new_tensor(_OUTWARD)
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         logits, boxes = self._maps(features)
-        heat, p = targets[..., : self.classes].permute(0, 3, 1, 2), logits.sigmoid()
-        centre = heat == 1
-        focal = torch.where(
-            centre,
-            (1 - p) ** 2 * F.softplus(-logits),
-            (1 - heat).square().square() * p**2 * F.softplus(logits),
-        )
-        learning = targets[..., -1] > 0
-        wanted = targets[learning][:, self.classes :]
-        errors = generalized_box_iou_loss(
-            boxes[learning], wanted[:, :4] * wanted.new_tensor([-1, -1, 1, 1])
-        )
-        return (focal.sum() + BOX_WEIGHT * (errors * wanted[:, 4]).sum()) / centre.sum().clamp(
-            min=1
-        )
+        learning = targets[..., 5] > 0
+        wanted, labels, nearness = targets[learning][:, :4], targets[learning][:, 4].long(), targets[learning][:, 5]
+        iou, generalised = _overlaps(boxes[learning], wanted)
+        quality = torch.zeros_like(logits)
+        quality[learning] = F.one_hot(labels, self.classes) * (iou.detach() * nearness.sqrt())[:, None]
+        focal = F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
+        # A large object has more cells; it counts by its side, not by its area.
+        weights = nearness / (wanted[:, 2:] - wanted[:, :2]).prod(1).sqrt()
+        box_loss = ((1 - generalised) * weights).sum() / weights.sum().clamp(min=1)
+        return 4 * (focal * targets[..., 6:]).sum() / nearness.sum().clamp(min=1) + BOX_WEIGHT * box_loss
 
     def infer(self, features: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Boxes in pixels, scores and class indices, for one image's features."""
         logits, offsets = self._maps(features[None])
-        rows, columns = logits.shape[2:]
-        peaks = logits.sigmoid() * (logits == F.max_pool2d(logits, 3, 1, 1))
-        scores, index = peaks.flatten().topk(min(CANDIDATES, int(self.classes * rows * columns)))
+        rows, columns = map(int, logits.shape[1:3])
+        scores, index = logits.sigmoid().flatten().topk(min(CANDIDATES, self.classes * rows * columns))
         scores, index = scores[scores > MIN_SCORE], index[scores > MIN_SCORE]
-        labels, cell = index // (rows * columns), index % (rows * columns)
+        labels, cell = index % self.classes, index // self.classes
         centres = torch.stack([cell % columns, cell // columns] * 2, dim=1) + 0.5
         limits = scores.new_tensor([width, height] * 2)
-        boxes = (
-            (centres + offsets.flatten(0, 2)[cell])
-            * limits
-            / scores.new_tensor([int(columns), int(rows)] * 2)
-        )
+        boxes = (centres + offsets.flatten(0, 2)[cell]) * limits / scores.new_tensor([columns, rows] * 2)
         boxes = torch.minimum(boxes.clamp(min=0), limits)
         kept = batched_nms(boxes, scores, labels, MAX_OVERLAP)[:DETECTIONS]
         return boxes[kept], scores[kept], labels[kept]

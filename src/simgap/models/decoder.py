@@ -6,20 +6,20 @@ from torch import Tensor, nn
 from simgap.models.device import autocast
 from simgap.models.dinov2 import CHANNELS
 
-UPSCALE = 4  # outputs along each side of a patch
-
 
 class Decoder(nn.Module):
-    def __init__(self, outputs: int, width: int, depth: int) -> None:
+    def __init__(self, outputs: int, width: int, dilations: tuple[int, ...], upscale: int) -> None:
+        """It has a residual block for each of `dilations`, and `upscale` cells along a patch."""
         super().__init__()
+        self.upscale = upscale
         self.project = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(CHANNELS, width, 1))
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1)) for _ in range(depth)
+            nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=step, dilation=step)) for step in dilations
         )
-        self.output = nn.Conv2d(width, outputs * UPSCALE**2, 1)
+        self.output = nn.Conv2d(width, outputs * upscale**2, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """From features (B, rows, columns, C) to maps (B, outputs, 4 rows, 4 columns)."""
+        """From features (B, rows, columns, C) to maps (B, outputs, rows * upscale, columns * upscale)."""
         features = features.permute(0, 3, 1, 2)
         with autocast(features.dtype == torch.bfloat16):
             x = self.project(features)
@@ -27,5 +27,5 @@ class Decoder(nn.Module):
                 x = x + block(x)
         # Box sizes come out of this layer, and bfloat16 would round them.
         return nn.functional.pixel_shuffle(
-            self.output(nn.functional.gelu(x.float())), UPSCALE
+            self.output(nn.functional.gelu(x.float())), self.upscale
         ).contiguous()

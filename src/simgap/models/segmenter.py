@@ -12,7 +12,7 @@ _PIXELS_AT_ONCE = 1 << 26  # bounds the memory of full-size class scores
 
 class Segmenter(Decoder):
     def __init__(self, classes: int) -> None:
-        super().__init__(classes, width=128, depth=2)
+        super().__init__(classes, width=128, dilations=(1, 1), upscale=4)
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         return segmentation_loss(self(features), targets.long())

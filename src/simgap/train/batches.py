@@ -17,7 +17,6 @@ from simgap.core.progress import track
 from simgap.core.seeds import generator
 from simgap.data.masks import read_truth, require_stated_size
 from simgap.models.centres import centre_targets
-from simgap.models.decoder import UPSCALE
 from simgap.models.device import device
 from simgap.train.augmentation import augment, trainable, without_regions
 from simgap.train.features import pixel_digest
@@ -84,6 +83,7 @@ class FeatureSet:
     def __init__(self, samples: Sequence[Sample], model: Model, scratch: Path) -> None:
         assert model.store
         self._model, self._store, self._scratch = model, model.store, scratch
+        self._upscale = model.network.upscale
         self._segments = model.settings.spec.task == "segment"
         scratch.mkdir(parents=True, exist_ok=True)
         # The masks come first: a fault in one should not wait for the backbone.
@@ -105,9 +105,9 @@ class FeatureSet:
         for view in range(settings.views if settings.augmentation != "none" else 1):
             # Views follow from the picture alone, so that runs with other seeds share them.
             rng = generator(self.digests[-1], view)
-            shown, moved = augment(image, labels, settings.augmentation if view else "none", rng)
+            shown, moved = augment(image, labels, settings.augmentation if view else "none", rng, close_up=True)
             key = self._store.add(shown)
-            rows, columns = (side * UPSCALE for side in self._store[key].shape[:2])
+            rows, columns = (side * self._upscale for side in self._store[key].shape[:2])
             np.save(
                 self._scratch / f"{len(self._keys)}.npy",
                 self._target(moved, image.shape[1::-1], rows, columns),
@@ -118,7 +118,7 @@ class FeatureSet:
         if self._segments:
             return cv2.resize(labels, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
         in_cells = trainable(labels, size).moved(np.divide((columns, rows), size), (0, 0))
-        return centre_targets(in_cells, len(self._model.classes), rows, columns)
+        return centre_targets(in_cells, rows, columns)
 
     def batch(self, step: int) -> tuple[Any, Any]:
         """Examples are cropped at random to the smallest grid among them."""
@@ -137,7 +137,7 @@ class FeatureSet:
                 torch.from_numpy(np.load(self._scratch / f"{index}.npy")),
             )
             target = target[
-                y * UPSCALE : (y + rows) * UPSCALE, x * UPSCALE : (x + columns) * UPSCALE
+                y * self._upscale : (y + rows) * self._upscale, x * self._upscale : (x + columns) * self._upscale
             ]
             # Mirrored features keep their classes, but not where in a patch an edge lies.
             mirror = self._segments and rng.random() < 0.5

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from simgap.core.cache import bytes_digest
-from simgap.models.dinov2 import Dinov2
+from simgap.models.dinov2 import Dinov2, patch_grid
 
 
 def pixel_digest(image: np.ndarray) -> str:
@@ -21,12 +21,13 @@ class FeatureStore:
 
     def __init__(self, backbone: Dinov2, max_patches: int, folder: Path) -> None:
         self._backbone, self._max_patches = backbone, max_patches
-        self._folder = folder / f"{backbone.identity}-{max_patches}"
+        self._folder = folder / backbone.identity
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def add(self, image: np.ndarray) -> str:
         """Embed `image` unless that has been done; return its key."""
-        key = pixel_digest(image)
+        rows, columns = patch_grid(image.shape[0], image.shape[1], self._max_patches)
+        key = f"{pixel_digest(image)}-{rows}x{columns}"
         if not self._path(key).exists():
             partial = self._folder / f".{uuid.uuid4().hex}.partial"
             save_file({"features": self._backbone.embed(image, self._max_patches)}, partial)

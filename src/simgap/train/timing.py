@@ -8,7 +8,6 @@ import torch
 
 from simgap.core.labels import Boxes
 from simgap.models.centres import centre_targets
-from simgap.models.decoder import UPSCALE
 from simgap.models.device import device, reusing_memory
 from simgap.train.model import Model
 from simgap.train.settings import TrainSettings
@@ -36,12 +35,12 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
         [0],
     )
     if model.backbone:
-        rows, columns = (side * UPSCALE for side in inputs.shape[:2])
+        rows, columns = (side * model.network.upscale for side in inputs.shape[:2])
         is_mask = settings.spec.task == "segment"
         target = (
             np.zeros((rows, columns), np.uint8)
             if is_mask
-            else centre_targets(box, 1, rows, columns)
+            else centre_targets(box, rows, columns)
         )
         batch: tuple = tuple(
             torch.stack([t] * BATCH).to(device()) for t in (inputs, torch.from_numpy(target))
