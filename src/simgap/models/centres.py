@@ -18,7 +18,7 @@ SPREAD = 0.2  # of the Gaussian round a centre, as a share of the box's side
 MIN_CELLS = 1.2  # an object whose mean side is less cannot be made out, and is not taught
 CANDIDATES, DETECTIONS = 1500, 100
 MIN_SCORE, MAX_OVERLAP = 0.02, 0.45
-BOX_WEIGHT = 1.0
+SCORE_WEIGHT, BOX_WEIGHT = 4.0, 2.5
 _OUTWARD = (-1.0, -1.0, 1.0, 1.0)
 
 
@@ -29,8 +29,13 @@ def centre_targets(boxes: Boxes, rows: int, columns: int) -> np.ndarray:
     targets[..., 6] = 1
     y, x = np.arange(rows)[:, None] + 0.5, np.arange(columns) + 0.5
     for i in np.argsort(-boxes.area):  # a small object wins the cells that it shares
-        centre, spread = boxes.xyxy[i].reshape(2, 2).mean(axis=0), np.maximum(SPREAD * boxes.wh[i], 0.4)
-        nearness = np.exp(-(((x - centre[0]) / spread[0]) ** 2) / 2) * np.exp(-(((y - centre[1]) / spread[1]) ** 2) / 2)
+        centre, spread = (
+            boxes.xyxy[i].reshape(2, 2).mean(axis=0),
+            np.maximum(SPREAD * boxes.wh[i], 0.4),
+        )
+        nearness = np.exp(-(((x - centre[0]) / spread[0]) ** 2) / 2) * np.exp(
+            -(((y - centre[1]) / spread[1]) ** 2) / 2
+        )
         nearness /= nearness.max()
         own = (nearness > 0.2) & (nearness >= targets[..., 5] / 2)
         if boxes.area[i] < MIN_CELLS**2:
@@ -44,7 +49,9 @@ def centre_targets(boxes: Boxes, rows: int, columns: int) -> np.ndarray:
 
 def _overlaps(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """The IoU and the generalised IoU of boxes, pair by pair."""
-    both = (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
+    both = (
+        (torch.minimum(a[:, 2:], b[:, 2:]) - torch.maximum(a[:, :2], b[:, :2])).clamp(min=0).prod(1)
+    )
     hull = (torch.maximum(a[:, 2:], b[:, 2:]) - torch.minimum(a[:, :2], b[:, :2])).prod(1)
     either = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1) - both
     return both / either, both / either - (hull - either) / hull
@@ -67,26 +74,44 @@ class CentreDetector(Decoder):
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
         logits, boxes = self._maps(features)
         learning = targets[..., 5] > 0
-        wanted, labels, nearness = targets[learning][:, :4], targets[learning][:, 4].long(), targets[learning][:, 5]
+        wanted, labels, nearness = (
+            targets[learning][:, :4],
+            targets[learning][:, 4].long(),
+            targets[learning][:, 5],
+        )
         iou, generalised = _overlaps(boxes[learning], wanted)
         quality = torch.zeros_like(logits)
-        quality[learning] = F.one_hot(labels, self.classes) * (iou.detach() * nearness.sqrt())[:, None]
-        focal = F.binary_cross_entropy_with_logits(logits, quality, reduction="none") * (logits.sigmoid() - quality) ** 2
+        quality[learning] = (
+            F.one_hot(labels, self.classes) * (iou.detach() * nearness.sqrt())[:, None]
+        )
+        focal = (
+            F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+            * (logits.sigmoid() - quality) ** 2
+        )
         # A large object has more cells; it counts by its side, not by its area.
         weights = nearness / (wanted[:, 2:] - wanted[:, :2]).prod(1).sqrt()
         box_loss = ((1 - generalised) * weights).sum() / weights.sum().clamp(min=1)
-        return 4 * (focal * targets[..., 6:]).sum() / nearness.sum().clamp(min=1) + BOX_WEIGHT * box_loss
+        return (
+            SCORE_WEIGHT * (focal * targets[..., 6:]).sum() / nearness.sum().clamp(min=1)
+            + BOX_WEIGHT * box_loss
+        )
 
     def infer(self, features: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Boxes in pixels, scores and class indices, for one image's features."""
         logits, offsets = self._maps(features[None])
         rows, columns = map(int, logits.shape[1:3])
-        scores, index = logits.sigmoid().flatten().topk(min(CANDIDATES, self.classes * rows * columns))
+        scores, index = (
+            logits.sigmoid().flatten().topk(min(CANDIDATES, self.classes * rows * columns))
+        )
         scores, index = scores[scores > MIN_SCORE], index[scores > MIN_SCORE]
         labels, cell = index % self.classes, index // self.classes
         centres = torch.stack([cell % columns, cell // columns] * 2, dim=1) + 0.5
         limits = scores.new_tensor([width, height] * 2)
-        boxes = (centres + offsets.flatten(0, 2)[cell]) * limits / scores.new_tensor([columns, rows] * 2)
+        boxes = (
+            (centres + offsets.flatten(0, 2)[cell])
+            * limits
+            / scores.new_tensor([columns, rows] * 2)
+        )
         boxes = torch.minimum(boxes.clamp(min=0), limits)
         kept = batched_nms(boxes, scores, labels, MAX_OVERLAP)[:DETECTIONS]
         return boxes[kept], scores[kept], labels[kept]

@@ -14,7 +14,8 @@ class Decoder(nn.Module):
         self.upscale = upscale
         self.project = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(CHANNELS, width, 1))
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=step, dilation=step)) for step in dilations
+            nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=step, dilation=step))
+            for step in dilations
         )
         self.output = nn.Conv2d(width, outputs * upscale**2, 1)
 

@@ -84,7 +84,20 @@ def _objects(tables: Tables, scene: Scene, things: list[int], instances: np.ndar
                 "visible_fraction": round(area / (area + int(hidden[n])), 4),
             }
         )
-    return objects
+    return by_convention(
+        objects, scene.full_boxes, scene.min_visible, (scene.camera.width, scene.camera.height)
+    )
+
+
+def by_convention(
+    objects: list[dict], full: bool, min_visible: float, size: tuple[int, int]
+) -> list[dict]:
+    kept = [item for item in objects if item["visible_fraction"] >= min_visible]
+    return (
+        [{**item, "box": np.clip(item["full_box"], 0, size * 2).tolist()} for item in kept]
+        if full
+        else kept
+    )
 
 
 def _extent(item: Instance, camera: Camera) -> tuple[np.ndarray, tuple[float, float]]:

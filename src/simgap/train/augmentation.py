@@ -15,7 +15,9 @@ CLOSE_UP = (1.3, 2.8)  # the range of zooms
 GREY = (114, 114, 114)
 
 
-def augment(image: np.ndarray, labels: Labels, kind: str, rng: Rng, close_up: bool = False) -> tuple[np.ndarray, Labels]:
+def augment(
+    image: np.ndarray, labels: Labels, kind: str, rng: Rng, close_up: bool = False
+) -> tuple[np.ndarray, Labels]:
     """The paper's are a flip, brightness and contrast, noise and blur; "strong" adds zoom,
     shift, colour and erasing. A `close_up` zooms in on an object, for a backbone with one scale."""
     if kind == "none":
@@ -25,7 +27,11 @@ def augment(image: np.ndarray, labels: Labels, kind: str, rng: Rng, close_up: bo
         zoom, sides = np.exp(rng.uniform(*np.log(CLOSE_UP))), np.sqrt(labels.area) + 1
         chosen = labels.xyxy[rng.choice(len(labels), p=sides / sides.sum())]
         centre = chosen.reshape(2, 2).mean(axis=0) / image.shape[1::-1] - 0.5
-        shift = np.clip(rng.uniform(-0.3, 0.3, 2) - zoom * centre * (-1 if mirror else 1, 1), (1 - zoom) / 2, (zoom - 1) / 2)
+        shift = np.clip(
+            rng.uniform(-0.3, 0.3, 2) - zoom * centre * (-1 if mirror else 1, 1),
+            (1 - zoom) / 2,
+            (zoom - 1) / 2,
+        )
     elif strong:
         zoom = np.exp(rng.uniform(-0.3, 0.5))
         shift = rng.uniform(-0.1, 0.1, 2) + (zoom - 1) * rng.uniform(-0.5, 0.5, 2)

@@ -105,7 +105,9 @@ class FeatureSet:
         for view in range(settings.views if settings.augmentation != "none" else 1):
             # Views follow from the picture alone, so that runs with other seeds share them.
             rng = generator(self.digests[-1], view)
-            shown, moved = augment(image, labels, settings.augmentation if view else "none", rng, close_up=True)
+            shown, moved = augment(
+                image, labels, settings.augmentation if view else "none", rng, close_up=True
+            )
             key = self._store.add(shown)
             rows, columns = (side * self._upscale for side in self._store[key].shape[:2])
             np.save(
@@ -137,7 +139,8 @@ class FeatureSet:
                 torch.from_numpy(np.load(self._scratch / f"{index}.npy")),
             )
             target = target[
-                y * self._upscale : (y + rows) * self._upscale, x * self._upscale : (x + columns) * self._upscale
+                y * self._upscale : (y + rows) * self._upscale,
+                x * self._upscale : (x + columns) * self._upscale,
             ]
             # Mirrored features keep their classes, but not where in a patch an edge lies.
             mirror = self._segments and rng.random() < 0.5

@@ -8,11 +8,11 @@ from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
 from simgap.models.catalogue import DEFAULTS, ModelSpec, model_spec
 
-EPOCHS = 16
+EPOCHS = {"centres": 40}  # by head, where it is not 16
 STEP_LIMITS = (300, 20_000)
 _BY_KIND: dict[str, dict[str, Any]] = {
     "decoder": {"learning_rate": 2e-3, "max_patches": 900, "views": 1},
-    "centres": {"learning_rate": 2e-3, "max_patches": 2500, "views": 3},
+    "centres": {"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
 }
 # Rüter et al., section 5.2.
 _PAPER = {
@@ -80,7 +80,7 @@ class TrainSettings(Settings):
 
     def steps_for(self, images: int) -> int:
         least, most = STEP_LIMITS
-        in_epochs = -(-(self.epochs or EPOCHS) * images // self.batch)
+        in_epochs = -(-(self.epochs or EPOCHS.get(self.spec.head, 16)) * images // self.batch)
         return self.steps or (in_epochs if self.epochs else min(most, max(least, in_epochs)))
 
     def reports(self) -> int:

@@ -38,9 +38,7 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
         rows, columns = (side * model.network.upscale for side in inputs.shape[:2])
         is_mask = settings.spec.task == "segment"
         target = (
-            np.zeros((rows, columns), np.uint8)
-            if is_mask
-            else centre_targets(box, rows, columns)
+            np.zeros((rows, columns), np.uint8) if is_mask else centre_targets(box, rows, columns)
         )
         batch: tuple = tuple(
             torch.stack([t] * BATCH).to(device()) for t in (inputs, torch.from_numpy(target))

@@ -78,6 +78,8 @@ class Scene:
     parameters: dict[str, Any] = field(default_factory=dict)  # the values drawn for this frame
     # By class index: gaps narrower than this share of the image's width take that class's label.
     filled: dict[int, float] = field(default_factory=dict)
+    full_boxes: bool = False  # a box also takes in the hidden parts of its object, within the frame
+    min_visible: float = 0.0  # an object of which less shows gets no box
 
 
 class World(Protocol):

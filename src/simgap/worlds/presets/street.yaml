@@ -38,6 +38,8 @@ labels:
   # People outline a tree's crown where a renderer sees each gap in it. Gaps narrower than this
   # share of the image's width are labelled as vegetation; 0 follows the geometry.
   crown_gap: 0.012
+  boxes: visible    # or full: with the hidden parts too, as driving datasets draw them
+  min_visible: 0    # an object of which a smaller share shows gets no box
 
 sensor:
   metering: 0.85

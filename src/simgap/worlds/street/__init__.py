@@ -51,10 +51,13 @@ class StreetWorld:
         dressed = tuple(
             item._replace(materials=assets.retextured(item.materials, rng)) for item in instances
         )
-        filled = {
-            STREET7.index("vegetation"): draws.section("labels", self.priors.labels).crown_gap
-        }
-        return Scene(dressed, camera, light, STREET7.index("sky"), draws.recorded, filled)
+        labels = draws.section("labels", self.priors.labels)
+        conventions = (
+            {STREET7.index("vegetation"): labels.crown_gap},
+            labels.boxes == "full",
+            labels.min_visible,
+        )
+        return Scene(dressed, camera, light, STREET7.index("sky"), draws.recorded, *conventions)
 
     def arrange(
         self, draws: Draws, size: tuple[int, int]

@@ -78,6 +78,8 @@ class Population(Settings):
 
 class LabelPriors(Settings):
     crown_gap: Annotated[Prior, within(0, 0.2)]
+    boxes: Annotated[Prior, among("visible", "full")]
+    min_visible: Annotated[Prior, within(0, 1)]
 
 
 class StreetPriors(WorldPriors):
