@@ -30,7 +30,13 @@ from simgap.train.loop import fit
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
 
-MODELS = ("fasterrcnn-resnet50", "fasterrcnn-mobilenetv3", "retinanet-resnet50", "fcos-resnet50")
+MODELS = (
+    "fasterrcnn-resnet50",
+    "fasterrcnn-mobilenetv3",
+    "retinanet-resnet50",
+    "fcos-resnet50",
+    "ssd-resnet50",
+)
 WARM_UP, PREDICTED = 2, 8
 LEARNING_RATE = 1e-3
 
@@ -106,7 +112,7 @@ def simgap_rates(settings, samples, mixed, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--steps", type=int, default=9)
+    parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--json", action="store_true")
     options, raw, ratios = parser.parse_args(), {}, {}

@@ -143,3 +143,15 @@ def test_gaps_in_a_crown_are_filled_but_not_what_stands_before_it(tracer):
     assert np.flatnonzero(filled.semantic[40] != 9).tolist() == list(range(20, 77))
     assert np.flatnonzero(filled.semantic[40] == 255).tolist() == [52, 53]
     assert np.array_equal(exact.depth, filled.depth)
+
+
+def test_boxes_by_another_convention(tracer):
+    things = [panel(-10, 20, 70, 40, 10, thing=True), panel(95, 60, 101, 80, 10, thing=True)]
+    view = scene([*things, panel(35, 0, 100, 100, 5)], size=SIZE, position=(0, 0, 0))
+    (kept,) = tracer.trace(
+        replace(view, full_boxes=True, min_visible=0.2), TraceSettings(spp=1)
+    ).labels.objects
+    assert (kept["box"], kept["visible_fraction"]) == (
+        pytest.approx([0, 20, 70, 40], abs=0.02),
+        0.5,
+    )

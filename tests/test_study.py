@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from samples import camvid_layout, files_of, mask_dataset, write
+from samples import camvid_layout, files_of, mask_dataset, step_box, write
 
 import simgap
+from simgap.core.files import write_yaml
+from simgap.study.spec import BUILT_IN, load_study
 from simgap.study.steps import Runner, Stage, Step
 
 
@@ -179,3 +181,15 @@ def test_studies_that_share_a_cache_do_a_step_once(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: Runner(tmp_path).complete([step]), range(4)))
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_study_writes_itself_out_and_reads_back(name, tmp_path):
+    changes = (
+        {"world.assets.meshes": str(step_box(tmp_path / "parts/a.step").parent)}
+        if name == "objects"
+        else {}
+    )
+    study = load_study(name, changes)
+    write_yaml(tmp_path / "study.yaml", study.written())
+    assert load_study(tmp_path / "study.yaml", {}).written() == study.written()

@@ -20,7 +20,7 @@ class Decoder(nn.Module):
         self.output = nn.Conv2d(width, outputs * upscale**2, 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        """From features (B, rows, columns, C) to maps (B, outputs, rows * upscale, columns * upscale)."""
+        """From features (B, rows, columns, C) to maps (B, outputs, H, W) of finer cells."""
         features = features.permute(0, 3, 1, 2)
         with autocast(features.dtype == torch.bfloat16):
             x = self.project(features)

@@ -71,7 +71,7 @@ class Side:
 class Inputs:
     def __init__(self, study: Study, runner: Runner) -> None:
         self._study, self._runner, self.task = study, runner, study.task()
-        own = self._open(study.sim, ("train", "test")) if study.sim else None
+        own = self._open(study.sim, trains=True) if study.sim else None
         world = load_source(study.world).world
         classes = (
             own[0].classes(self.task)
@@ -83,7 +83,7 @@ class Inputs:
         self.mapping = load_class_map(study.classes) or by_name(classes)
         self._sim_sides = {"": self._brought(*own, "sim")} if own else {}
         self.real = (
-            self._brought(*self._open(study.real, ("test",)), "real")
+            self._brought(*self._open(study.real, trains=False), "real")
             if study.real
             else self._stand_in()
         )
@@ -141,57 +141,53 @@ class Inputs:
         }
         return Side(splits, shards, [developing], (source, settings))
 
-    def _open(self, data: str, needed: tuple[str, ...]) -> tuple[Dataset, dict[str, str]]:
-        """The dataset, and which of its splits plays each part. One that has none is split."""
+    def _open(self, data: str, trains: bool) -> tuple[Dataset, dict[str, str]]:
+        """The dataset, and which of its splits plays each part. One that lacks them is split;
+        so is the part that `@` picks, if it must serve for training too."""
         whole, asked = open_dataset(data, self.task, self._study.names, self._study.clips)
         present = whole.splits(self.task)
-        if asked and "train" in needed:
+        if asked and trains:
             whole, asked, present = whole.pick(asked), None, []
-        if not asked and (
-            not {"test", "val"} & set(present) or ("train" in needed and "train" not in present)
+        if not asked and not (
+            {"test", "val"} & set(present) and (not trains or "train" in present)
         ):
             whole = split_by_clip(replace(whole.labelled(self.task), split="all"), self._study.seed)
         test = whole.pick(asked or whole.default_split(self.task, "test", "val")).split
-        others = [
-            s
-            for s in ("train", "val")
-            if s in whole.splits(self.task) and test not in (s, "all", "train")
-        ]
-        return whole, {"test": test, **{split: split for split in others}}
+        apart = (
+            [] if test in ("all", "train") else [s for s in whole.splits(self.task) if s != test]
+        )
+        return whole, {
+            "test": test,
+            **{split: split for split in ("train", "val") if split in apart},
+        }
 
     def _brought(self, whole: Dataset, parts: dict[str, str], side: str) -> Side:
-        study = self._study
-        wanted = {
-            "test": True,
-            "val": study.validate_on == side,
-            "train": side == "sim" or (study.train_on_real and not whole.simulated),
-        }
-        for part in ("val", "train")[: 2 if side == "sim" else 1]:
-            if wanted[part] and part not in parts:
-                raise SimgapError(
-                    f"{whole.path}: has no {part} split apart from the one that is "
-                    "scored; add one, or pass DATA@all to have it split"
-                    if side == "sim"
-                    else (
-                        f"{whole.path}: has no val split apart from the one that is "
-                        "scored; add one, or set validate_on=sim"
-                    )
-                )
+        needed = (
+            ["test"] + ["val"] * (self._study.validate_on == side) + ["train"] * (side == "sim")
+        )
+        for part in set(needed) - parts.keys():
+            fix = "pass it as DATA@all to have it split" if side == "sim" else "set validate_on=sim"
+            raise SimgapError(
+                f"{whole.path}: has no {part} split beside the one that is scored; "
+                f"add one, or {fix}"
+            )
+        if (
+            side == "real"
+            and self._study.train_on_real
+            and not whole.simulated
+            and "train" in parts
+        ):
+            needed.append("train")
         picked = {
-            part: whole.pick(split).labelled(self.task).photographed()
-            for part, split in parts.items()
-            if wanted[part]
+            part: whole.pick(parts[part]).labelled(self.task).photographed() for part in needed
         }
         self._require_known_classes(picked["test"])
-        used = replace(
-            whole,
-            samples=tuple(s for part in picked.values() for s in part.samples),
-            simulated=whole.simulated or side == "sim",
-        )
+        samples = tuple(sample for part in picked.values() for sample in part.samples)
+        used = replace(whole, samples=samples, simulated=whole.simulated or side == "sim")
         used = used.noting(*find_leaks(used, parts["test"], LEAK_SEARCH_BYTES))
         if self.task == "segment":  # a wrong class table should not wait for the renders
-            read_truth(used.samples[0])
-        size = image_size(used.samples[0].image or Path())
+            read_truth(samples[0])
+        size = image_size(samples[0].image or Path())
         return Side(
             {
                 part: Data(
