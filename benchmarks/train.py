@@ -25,7 +25,8 @@ import simgap
 from simgap.core.images import read_image
 from simgap.models.detectors import stock_detector
 from simgap.models.device import compute_dtype, reusing_memory
-from simgap.train.batches import ImageSet, indices_at
+from simgap.train.batches import Batches, indices_at
+from simgap.train.examples import ImageSet
 from simgap.train.loop import fit
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
@@ -91,7 +92,7 @@ def simgap_rates(settings, samples, mixed, folder):
 
     def loss_at(step):
         stamps.append(time.perf_counter())
-        return model.network.loss(*examples.batch(step))
+        return model.network.loss(*batch_at(step))
 
     with (
         nullcontext()
@@ -99,7 +100,7 @@ def simgap_rates(settings, samples, mixed, folder):
         else patch("simgap.models.device.compute_dtype", lambda: torch.float32)
     ):
         model = Model(settings, ("drogue",), backbone_weights(settings))
-        examples = ImageSet(samples, model)
+        batch_at = Batches([ImageSet(samples, model)], settings)
         assert (
             fit(model.network, loss_at, settings.steps, settings, folder / "checkpoint").status
             == "done"

@@ -189,9 +189,10 @@ def test_a_panoramas_sun_is_found_with_few_samples_and_none_of_it_is_lost(tracer
     irradiance = np.maximum(np.cos(theta) * np.sin(theta), 0) @ sky.sum(axis=1) * (np.pi / 64) ** 2
     floor = scene([box((-500, -500, -1), (500, 500, 0), GREY)], pitch=-60)
     lit = Scene(floor.instances, floor.camera, Light(sky))
-    for engine in ("lambert", "pathtrace"):
+    # Lambert merges all suns into one, which is only about right for two of different colours.
+    for engine, error in (("lambert", 0.1), ("pathtrace", 0.02)):
         radiance = tracer.trace(lit, TraceSettings(engine=engine, spp=16)).radiance
-        assert radiance.mean(axis=(0, 1)) == pytest.approx(0.5 * irradiance / np.pi, rel=0.02)
+        assert radiance.mean(axis=(0, 1)) == pytest.approx(0.5 * irradiance / np.pi, rel=error)
         assert radiance[..., 1].std() < 0.05 * radiance[..., 1].mean()
 
 

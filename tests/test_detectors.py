@@ -22,7 +22,7 @@ from simgap.models.detectors import Detector, stock_detector
 from simgap.models.roi_align import pool_regions
 from simgap.models.speedups import accelerate
 from simgap.train import loop
-from simgap.train.augmentation import augment, warp, without_regions
+from simgap.train.augmentation import Warp, augment, without_regions
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
 
@@ -87,7 +87,8 @@ def test_each_head_overfits_a_tiny_set(overfitted, tiny_set, tmp_path):
     simgap.predict(overfitted, tiny_set, "pred")
     score = simgap.eval(tiny_set, "pred", allow_seen=True)
     history = json.loads((overfitted / "model.json").read_text())["history"]
-    assert score.AP50 > 90 and history[-1]["loss"] < history[0]["loss"] / 3
+    # FCOS's loss cannot fall far: it includes the entropy of its soft centredness targets.
+    assert score.AP50 > 90 and history[-1]["loss"] < history[0]["loss"] * 0.6
     assert {item["category_id"] for item in COCO("pred/predictions.json").anns.values()} == {3}
     assert Image.open(tmp_path / "pred/drawn/0.jpg").size == (70, 70)
     with pytest.raises(SimgapError, match="trained on 4"):
@@ -252,7 +253,7 @@ def test_augmented_boxes_stay_on_their_pixels(seed, kind):
 
 def test_a_box_that_a_crop_flattens_is_dropped():
     boxes = Boxes.of([[0, 5, 10.2, 20], [15, 5, 30, 20]], [0, 1])
-    _, kept = warp(photo(), boxes, 1.0, np.array([-0.25, 0]), mirror=False)
+    kept = Warp(shift=np.array([-0.25, 0])).labels(boxes, (40, 30))
     assert (kept.labels.tolist(), kept.xyxy.tolist()) == ([1], [[5, 5, 20, 20]])
 
 

@@ -134,8 +134,10 @@ def test_agrees_with_mitsubas_path_integrator(tracer):
             .scale((np.subtract(high, low) / 2).tolist())
         )
         described[f"block{i}"] = {"type": "cube", "to_world": place, "bsdf": mitsuba_bsdf(material)}
-    stock = mi.load_dict(described)
-    first, second = (np.array(mi.render(stock, spp=1024, seed=seed)) for seed in (1, 2))
+    # A compiled variant would build in every mesh that other tests left alive, for minutes.
+    with mi.variant_context("scalar_rgb"):
+        stock = mi.load_dict(described)
+        first, second = (np.array(mi.render(stock, spp=1024, seed=seed)) for seed in (1, 2))
     noise = np.sqrt(np.mean((first - second) ** 2))
     assert np.sqrt(np.mean((ours - first) ** 2)) < noise
     assert ours.mean(axis=(0, 1)) == pytest.approx((first + second).mean(axis=(0, 1)) / 2, rel=3e-3)

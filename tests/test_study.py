@@ -168,11 +168,11 @@ def test_a_failed_step_is_not_published_and_only_some_keep_their_work(tmp_path):
         Step(Stage(f"s{resumes}", 1, resumes=resumes), "", 0, work) for resumes in (False, True)
     )
     for step in (afresh, resuming, afresh):
-        with pytest.raises(RuntimeError):
-            runner.complete([step])
+        with pytest.raises(simgap.SimgapError, match="RuntimeError"):
+            Runner(tmp_path).complete([step])
         assert not runner.is_done(step)
     runner.complete([resuming])
-    assert sorted(file.name for file in runner.folder(resuming).iterdir()) == ["0", "1"]
+    assert sorted(file.name for file in runner.folder(resuming).glob("?")) == ["0", "1"]
 
 
 def test_studies_that_share_a_cache_do_a_step_once(tmp_path):

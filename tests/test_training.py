@@ -167,5 +167,5 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(kill_at=13)
     resumed, resumed_history, steps = train()
-    assert (steps, resumed_history) == (list(range(12, 20)), history)
+    assert (steps, resumed_history) == (list(range(13, 20)), history)
     torch.testing.assert_close(resumed, whole, rtol=0, atol=0)

@@ -2,7 +2,7 @@
 
 import sys
 
-from simgap.core.errors import SimgapError
+from simgap.core.errors import SimgapError, describe
 
 
 def main() -> None:
@@ -11,14 +11,6 @@ def main() -> None:
 
     try:
         app(prog_name="simgap")
-    except SimgapError as error:
-        message = str(error)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        message = (
-            f"{where}{error.strerror or error}; check the path, its permissions and the free space"
-        )
-    else:
-        return
-    print(f"error: {printable(message)}", file=sys.stderr)
-    sys.exit(2)
+    except (SimgapError, OSError) as error:
+        print(f"error: {printable(describe(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -52,16 +52,19 @@ def _options(
 def run(
     study: Annotated[str, Argument(help="A study file, or a built-in such as quickstart.")],
     real: Annotated[
-        str | None, Option(help="Labelled real photos, or 'camvid' to download it.")
+        list[str] | None,
+        Option(help="Labelled real photos, or 'camvid' to download it; repeatable."),
     ] = None,
     out: Annotated[Path | None, Option(help="The study's folder. [default: runs/NAME]")] = None,
     sim: Annotated[
         str | None, Option(help="Your own simulated dataset, instead of renders.")
     ] = None,
+    unlabelled: o.Unlabelled = None,
     meshes: o.Meshes = None,
     set_: o.Set = None,
     scale: Annotated[str | None, Option(help="small or paper. [default: small]")] = None,
-    cache: Annotated[Path | None, Option(help="Where finished steps are kept.")] = None,
+    cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs with their time and disk.")
     ] = False,
@@ -73,6 +76,8 @@ def run(
         real,
         out,
         sim=sim,
+        unlabelled=unlabelled,
+        scheduler=scheduler,
         set=_assignments(set_) | given(**{"world.assets.meshes": meshes}),
         scale=scale,
         cache=cache,
@@ -96,11 +101,13 @@ def render(
     size: Annotated[str | None, Option(metavar="WxH", help="[default: 480x360]")] = None,
     seed: o.Seed = None,
     denoise: Annotated[bool, Option("--denoise", help="With Open Image Denoise.")] = False,
+    highlights: Annotated[bool, Option("--highlights", help="For lambert: add the sun's.")] = False,
     meshes: o.Meshes = None,
     camera: Annotated[str | None, Option(help="An OpenCV calibration file.")] = None,
     depth: Annotated[bool, Option("--depth", help="Also write depth.")] = False,
     normals: Annotated[bool, Option("--normals", help="Also write normals.")] = False,
     workers: Annotated[int, Option(help="Processes; one already uses every core.")] = 1,
+    scheduler: o.Scheduler = None,
     set_: o.Set = None,
     as_json: o.Json = False,
 ) -> None:
@@ -114,6 +121,8 @@ def render(
         depth=depth,
         normals=normals,
         workers=workers,
+        scheduler=scheduler,
+        highlights=highlights,
         set=changes,
         **tracing,
     )
@@ -128,6 +137,7 @@ def train(
     model: Annotated[str | None, Option(help="See 'simgap list models'.")] = None,
     val: Annotated[str | None, Option(help="A dataset that chooses the checkpoint.")] = None,
     init: Annotated[Path | None, Option(help="A model to go on from.")] = None,
+    unlabelled: o.Unlabelled = None,
     classes: o.Classes = None,
     names: o.Names = None,
     seed: o.Seed = None,
@@ -140,7 +150,15 @@ def train(
     training = {**_assignments(set_), **given(model=model, seed=seed)}
     TrainSettings.require_keys(training, "--set")
     made = api.train(
-        data, out, task=task, val=val, init=init, classes=classes, names=names, **training
+        data,
+        out,
+        task=task,
+        val=val,
+        init=init,
+        unlabelled=unlabelled,
+        classes=classes,
+        names=names,
+        **training,
     )
     output.show(made, as_json, output.written)
 
@@ -152,11 +170,16 @@ def predict(
     out: o.Out,
     draw: Annotated[bool, Option(help="Also write the photos with a detector's boxes.")] = True,
     confidence: Annotated[float, Option(help="The least score of a drawn box.")] = 0.25,
+    crf: Annotated[
+        bool | None, Option(help="Refine masks with the dense CRF. [default: as trained]")
+    ] = None,
     as_json: o.Json = False,
 ) -> None:
     """Write a model's predictions."""
     output.show(
-        api.predict(model, images, out, draw=draw, confidence=confidence), as_json, output.written
+        api.predict(model, images, out, draw=draw, confidence=confidence, crf=crf),
+        as_json,
+        output.written,
     )
 
 
@@ -240,6 +263,99 @@ def gap(
 
 
 @app.command()
+def compare(
+    sim: Annotated[str, Argument(help="Simulated images, or a dataset.")],
+    real: Annotated[str, Argument(help="Real images or videos, or a dataset.")],
+    out: Annotated[Path | None, Option(help="The report's folder. [default: runs/compare]")] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    clips: o.Clips = "auto",
+    weights: o.Weights = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say how two sets of images differ, with no training and no need for labels."""
+    options = given(classes=classes, names=names, clips=clips, weights=weights)
+    output.show(
+        api.compare(sim, real, out or _free_folder("compare"), **options),
+        as_json,
+        output.comparison,
+    )
+
+
+@app.command()
+def tune(
+    world: Annotated[str, Argument(help="A world file, or a built-in such as street.")],
+    real: Annotated[str, Option(help="Real images or videos; no label is read.")],
+    out: Annotated[Path, Option(help="The world file to write.")],
+    sensor_only: Annotated[
+        bool, Option("--sensor-only", help="Leave the scenes as they are.")
+    ] = False,
+    rounds: Annotated[int | None, Option(help="[default: 4]")] = None,
+    frames: Annotated[int | None, Option(help="Rendered in each round. [default: 400]")] = None,
+    size: Annotated[
+        str | None,
+        Option(metavar="WxH", help="That you will render at. [default: the images', up to 480]"),
+    ] = None,
+    spp: Annotated[int | None, Option(help="That you will render with. [default: 8]")] = None,
+    seed: o.Seed = None,
+    meshes: o.Meshes = None,
+    set_: o.Set = None,
+    weights: o.Weights = None,
+    cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
+    as_json: o.Json = False,
+) -> None:
+    """Fit a world's priors to unlabelled real images."""
+    tuning = given(rounds=rounds, frames=frames, size=size, spp=spp, seed=seed, weights=weights)
+    changes = _assignments(set_) | given(**{"assets.meshes": meshes})
+    result = api.tune(
+        world,
+        real,
+        out,
+        sensor_only=sensor_only,
+        set=changes,
+        cache=cache,
+        scheduler=scheduler,
+        **tuning,
+    )
+    output.show(result, as_json, output.tuning)
+
+
+@app.command()
+def select(
+    images: Annotated[str, Argument(help="Real images or videos; no label is read.")],
+    n: Annotated[int, Option("-n", help="How many frames.")],
+    out: o.Out,
+    model: Annotated[Path | None, Option(help="Its predictions are given as a start.")] = None,
+    confidence: Annotated[float, Option(help="The least score of a box that is given.")] = 0.3,
+    weights: o.Weights = None,
+    cache: o.Cache = None,
+    as_json: o.Json = False,
+) -> None:
+    """Choose the frames most worth labelling, for CVAT or Label Studio."""
+    result = api.select(images, n, out, model, confidence=confidence, weights=weights, cache=cache)
+    output.show(result, as_json, output.selection)
+
+
+@app.command("cache")
+def show_cache(
+    cache: o.Cache = None,
+    prune: Annotated[bool, Option("--prune", help="Remove what is kept.")] = False,
+    older_than: Annotated[
+        float, Option(metavar="DAYS", min=0, help="With --prune: only what was not used since.")
+    ] = 0,
+    verify: Annotated[
+        bool, Option("--verify", help="Read every step, and remove damaged ones.")
+    ] = False,
+    as_json: o.Json = False,
+) -> None:
+    """Show or prune what studies have kept."""
+    output.show(
+        api.cache(cache, prune=prune, older_than=older_than, verify=verify), as_json, output.cache
+    )
+
+
+@app.command()
 def check(
     data: o.Data,
     out: Annotated[
@@ -278,7 +394,7 @@ def convert(
 
 @app.command()
 def report(
-    folder: Annotated[Path, Argument(help="A folder with results.json.")], as_json: o.Json = False
+    folder: Annotated[Path, Argument(help="A folder that holds a report.")], as_json: o.Json = False
 ) -> None:
     """Write a report again from its saved results."""
     output.show(

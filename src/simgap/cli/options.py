@@ -16,6 +16,14 @@ Set = Annotated[
 Meshes = Annotated[
     str | None, Option(help="A folder of your own meshes, with a folder for each class.")
 ]
+Unlabelled = Annotated[
+    str | None, Option(help="Real images or videos to learn from, with no labels.")
+]
+Cache = Annotated[Path | None, Option(help="Where finished steps are kept.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers share the folders.")
+]
+Weights = Annotated[str | None, Option(help="A folder with DINOv2-S, instead of the hub's.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result. [default: 0]")]
 Model = Annotated[Path | None, Option(help="A model folder from 'simgap train'.")]
 Classes = Annotated[

@@ -8,7 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simgap.core.results import Check, Gap, Plan, Results, Score, Written
+    from simgap.core.results import (
+        Check,
+        Comparison,
+        Finding,
+        Gap,
+        Plan,
+        Results,
+        Score,
+        Selection,
+        Tuning,
+        Written,
+    )
 
 
 def show(result: Any, as_json: bool, as_text: Callable[[Any], None]) -> None:
@@ -84,20 +95,64 @@ def gap(result: Gap) -> None:
 
     _figures({"sim": result.sim, target_name(result): result.real})
     line(*remarks(result.sim), "", *remarks(result.real), "")
-    line(
-        gap_sentence("The model", result),
-        *(finding.text for finding in result.findings),
-        f"Report: {result.report}",
-    )
+    line(gap_sentence("The model", result), "")
+    _findings(result.findings)
+    line(f"Report: {result.report}")
+
+
+def _findings(findings: list[Finding]) -> None:
+    from simgap.report.tables import NO_FINDING
+
+    for number, finding in enumerate(findings, start=1):
+        line(f"{number}. {finding.text} {finding.evidence}", f"   Next: {finding.next_step}")
+    line(*[NO_FINDING] * (not findings), "")
 
 
 def study(results: Results) -> None:
-    from simgap.report import wording
+    from simgap.report import tables, wording
 
     table(*wording.table(results))
+    if len(results.runs[0].real_sets) > 1:
+        table(*tables.real_sets(results))
     line(wording.finding(results), *map(wording.comparison, results.comparisons), "")
+    _findings(results.headline().findings)
+    for answer in tables.answers(results):
+        line(answer.heading)
+        table(*answer.table)
+        line(*answer.lines, *[""] * bool(answer.lines))
     line(*wording.remarks(results.headline().real), *results.notes)
     line(f"Report: {Path(results.folder or '') / 'report.html'}")
+
+
+def comparison(result: Comparison) -> None:
+    from simgap.report import tables
+
+    table(*tables.shifts(result.shifts, "real"))
+    if result.distance:
+        table(*tables.distances(result))
+    _findings(result.findings)
+    line(*result.notes, f"Report: {result.report}")
+
+
+def tuning(result: Tuning) -> None:
+    from simgap.report import tables
+
+    table(*tables.tuned(result))
+    line(f"{len(result.unchanged)} other priors fit already, or cannot be told from the images.")
+    line(*result.notes, f"Wrote {result.out}", f"Report: {result.report}")
+
+
+def selection(result: Selection) -> None:
+    line(*(f"{rank}. {name}" for rank, name in enumerate(result.frames, start=1)))
+    line(*result.notes, f"Wrote {result.out}")
+
+
+def cache(kept: dict[str, Any]) -> None:
+    rows = [
+        (k["kind"], k["entries"], f"{k['bytes'] / 1e6:,.0f}", k["removed"]) for k in kept["kinds"]
+    ]
+    table(["kind", "entries", "MB", "removed"], rows)
+    line(f"{kept['folder']}: {kept['bytes'] / 1e9:.2f} GB")
 
 
 def plan(planned: Plan) -> None:

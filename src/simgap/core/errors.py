@@ -22,6 +22,17 @@ def first_line(error: BaseException) -> str:
     return lines[0].rstrip(".") if lines else type(error).__name__
 
 
+def describe(error: Exception) -> str:
+    """Any failure as one line."""
+    if isinstance(error, SimgapError):
+        return str(error)
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        fix = "check the path, its permissions and the free space"
+        return f"{where}{error.strerror or error}; {fix}"
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
 def some(names: Iterable[object], shown: int = 3) -> str:
     """The first few of a possibly long list, for a message."""
     items = [str(name) for name in names]

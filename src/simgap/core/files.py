@@ -103,9 +103,20 @@ def _check_expanded_size(text: str, source: str) -> None:
             )
 
 
+def yaml_text(value: Any) -> str:
+    return yaml.safe_dump(value, sort_keys=False, default_flow_style=None, allow_unicode=True)
+
+
 def write_yaml(path: Path, value: Any) -> None:
-    text = yaml.safe_dump(value, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    path.write_text(text, encoding="utf-8")
+    path.write_text(yaml_text(value), encoding="utf-8")
+
+
+def new_file(path: Path, content: bytes) -> None:
+    """It appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)
 
 
 def check_version(path: Path, stored: dict[str, Any], supported: int) -> None:

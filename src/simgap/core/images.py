@@ -72,6 +72,12 @@ def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
     )
 
 
+def resized_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:
+    import cv2
+
+    return cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Grey (8 or 16 bits) or RGB. OpenCV's default settings write five times as fast as Pillow."""
     import cv2

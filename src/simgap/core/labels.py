@@ -15,6 +15,17 @@ Task = Literal["segment", "detect"]
 Classes = tuple[str, ...]
 
 STREET7: Classes = ("vehicle", "pedestrian", "building", "vegetation", "road", "ground", "sky")
+_THINGS = "vehicle car van truck bus train motorcycle bicycle pedestrian person rider bicyclist"
+_STUFF = "background building vegetation tree road ground pavement sidewalk terrain sky wall fence"
+
+
+def things_among(classes: Classes) -> Classes:
+    """The classes that come as countable objects. Names decide: in a street, the known things;
+    else all but the known stuff, such as a background; without any, none can be told."""
+    known = tuple(name for name in classes if name.casefold() in _THINGS.split())
+    others = tuple(name for name in classes if name.casefold() not in _STUFF.split())
+    is_street = any(name.casefold() in _STUFF.split()[1:] for name in classes)
+    return known if known and is_street else others if others != classes else ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +55,10 @@ class Boxes:
     @property
     def wh(self) -> np.ndarray:
         return self.xyxy[:, 2:] - self.xyxy[:, :2] if self.sizes is None else self.sizes
+
+    @property
+    def centres(self) -> np.ndarray:
+        return (self.xyxy[:, :2] + self.xyxy[:, 2:]) / 2
 
     @property
     def area(self) -> np.ndarray:

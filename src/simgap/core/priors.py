@@ -3,7 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from statistics import NormalDist
 from types import SimpleNamespace
@@ -17,8 +17,8 @@ from simgap.core.seeds import unit_draw
 from simgap.core.settings import DISTRIBUTIONS
 
 _NORMAL = NormalDist()
-_NORMAL_CUT = 3.0  # in standard deviations; it keeps sizes positive and bounds checkable
-_NORMAL_TAIL = _NORMAL.cdf(-_NORMAL_CUT)
+NORMAL_CUT = 3.0  # in standard deviations; it keeps sizes positive and bounds checkable
+_NORMAL_TAIL = _NORMAL.cdf(-NORMAL_CUT)
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Prior:
     kind: str
     values: tuple[Any, ...]
     weights: tuple[float, ...] = ()
+    bounds: tuple[float, float] = field(default=(-math.inf, math.inf), compare=False)
 
     def at(self, u: float) -> Any:
         """The quantile at `u`: a uniform `u` gives a draw."""
@@ -47,7 +48,7 @@ class Prior:
     def extremes(self) -> tuple[Any, ...]:
         if self.kind == "normal":
             mean, deviation = self.values
-            return mean - _NORMAL_CUT * deviation, mean + _NORMAL_CUT * deviation
+            return mean - NORMAL_CUT * deviation, mean + NORMAL_CUT * deviation
         return self.values
 
     def written(self) -> Any:
@@ -112,7 +113,7 @@ def within(low: float, high: float) -> GetPydanticSchema:
         prior = parse_prior(written, _number)
         if not all(low - 1e-9 <= value <= high + 1e-9 for value in prior.extremes()):
             raise ValueError(f"can draw values outside {low:g} to {high:g}; narrow it")
-        return prior
+        return replace(prior, bounds=(low, high))
 
     return _prior_field(validate)
 
@@ -135,6 +136,24 @@ def among(*names: str) -> GetPydanticSchema:
 
 
 Share = Annotated[Prior, within(0, 1)]
+
+
+def priors_in(settings: Any, prefix: str = "") -> dict[str, Prior]:
+    """Every prior in a tree of settings, by dotted key."""
+    if isinstance(settings, Prior):
+        return {prefix.removesuffix("."): settings}
+    items = (
+        settings.items()
+        if isinstance(settings, dict)
+        else settings
+        if isinstance(settings, BaseModel)
+        else ()
+    )
+    return {
+        path: prior
+        for key, value in items
+        for path, prior in priors_in(value, f"{prefix}{key}.").items()
+    }
 
 
 class Draws:

@@ -1,5 +1,6 @@
 """The records that commands return and print as JSON. Scores run from 0 to 100."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -49,6 +50,61 @@ class Score(Record):
 class Finding(Record):
     cause: str
     text: str
+    evidence: str = ""
+    next_step: str = ""
+
+
+class Value(Record):
+    name: str
+    value: float
+    interval: Interval | None = None
+
+
+class Shift(Record):
+    """The mean of one statistic of the frames, on each side."""
+
+    name: str
+    sim: float
+    real: float
+    interval: Interval | None  # of real less sim
+    strength: float  # the difference in standard deviations of the frames; 0 if it is in doubt
+
+    def shown(self, value: float) -> str:
+        """A value as people read it; statistics that act by ratios are kept as logs."""
+        if self.name.startswith(("share", "object ")):
+            return f"{math.exp(value) if self.name == 'object size' else value:.1%}"
+        return f"{value if self.name == 'objects a frame' else math.exp(value):.3g}"
+
+
+class Confusion(Record):
+    true: str
+    predicted: str
+    share: float  # percent of the true class's pixels
+
+
+class Slice(Value):
+    by: str
+    images: int
+
+
+class Mistakes(Record):
+    """What went wrong on one side, in up to a thousand of its frames."""
+
+    images: int
+    confusions: list[Confusion] = []
+    trimap: list[Value] = []  # mIoU within each distance of a true boundary
+    boxes: dict[str, int] = {}  # found, missed, mislocated, confused and spurious
+    box_scale: float | None = None  # a true box's side over its prediction's
+    rescaled: tuple[float, float] | None = None  # mAP before and after scaling predictions by it
+
+
+class Diagnosis(Record):
+    sim: Mistakes
+    real: Mistakes
+    shares: list[Value]  # each class's points of the gap
+    kinds: list[Value]  # the gap of things, and of stuff
+    shifts: list[Shift]
+    slices: list[Slice]  # of the real side
 
 
 class Gap(Record):
@@ -59,6 +115,7 @@ class Gap(Record):
     gap_rel: float | None  # undefined when the sim score is 0
     gap_rel_interval: Interval | None = None
     findings: list[Finding] = []
+    diagnosis: Diagnosis | None = None
     stand_in: bool = False  # the "real" side is simulated too
     report: str | None = None
 
@@ -69,6 +126,7 @@ class Run(Gap):
     status: Literal["done", "stopped", "diverged"] = "done"
     model: str | None = None  # relative to the study's folder
     real_images: int = 0  # how many it trained on
+    trained_on: dict[str, int] = {}  # frames, by the study's name for each dataset
     gap_oracle: float | None = None
     gap_oracle_interval: Interval | None = None
     real_sets: list[Score] = []
@@ -143,8 +201,79 @@ class Analysis(Record):
     optimistic: View | None  # chosen on the real test set
 
 
+class Group(Record):
+    """The runs that differ only in their seed. Its intervals cover frames and seeds alike."""
+
+    name: str
+    runs: list[str]
+    score: float
+    interval: Interval | None
+    seed_spread: float | None
+    val_score: float | None
+    per_class: dict[str, float]
+    per_clip: dict[str, float]
+
+
+class Effect(Difference):
+    """Of one setting of the world, the engine or the sensor, on the same scenes."""
+
+    parameter: str
+    before: str
+    after: str
+
+
+class RenderCost(Record):
+    group: str
+    seconds: float  # a frame
+    behind_best: Difference
+
+
+class FidelityView(Record):
+    """How one model answers to the render settings."""
+
+    model: str
+    costs: list[RenderCost]
+    best: str
+    cheapest: str  # of those not measurably worse than the best
+    real_trained: str | None
+    class_spread: list[Value]  # the deviation of IoU over path tracing at 40 samples and more
+    kind_spread: list[Value]  # its mean over things, and over stuff
+
+
+class Fidelity(Record):
+    views: list[FidelityView]
+    gabor: dict[str, list[Value]]  # KL divergence by scale, for each render setting
+
+
+class Budget(Record):
+    """The ways of using one number of real labels."""
+
+    frames: int
+    groups: dict[str, str]  # by method: alone, mixed, fine-tuned
+    gains: list[Difference]  # over the real frames alone
+    chosen: str | None  # the method that validates best
+
+
+class LabelCurve(Record):
+    budgets: list[Budget]
+    sim_only: str | None
+    worth: list[str]  # what the sim data is worth in real labels, in words
+
+
+class Rung(Record):
+    group: str
+    gain: Difference | None  # over the rung below, on the test frames
+    val_gain: Difference | None
+
+
+class Ladder(Record):
+    rungs: list[Rung]
+    recommended: list[str]
+    advice: str
+
+
 class Picture(Record):
-    section: Literal["engines", "best", "worst"]
+    section: Literal["engines", "best", "worst", "sim", "real", "unlike", "before", "after"]
     file: str  # relative to the results
     caption: str
 
@@ -155,7 +284,13 @@ class Results(Record):
     classes: list[str]
     runs: list[Run]
     comparisons: list[Difference] = []
+    groups: list[Group] = []
+    effects: list[Effect] = []
     analysis: Analysis | None = None
+    fidelity: Fidelity | None = None
+    labels: LabelCurve | None = None
+    ladder: Ladder | None = None
+    failures: list[str] = []  # steps that failed; the runs that needed them are absent
     pictures: list[Picture] = []
     notes: list[str] = []
     folder: str | None = None
@@ -165,12 +300,78 @@ class Results(Record):
         return sorted(self.runs, key=lambda run: (run.status != "done", -run.real.score))
 
     def headline(self) -> Run:
-        """The run that a summary speaks of: the best that trained on simulation, by validation
-        where there was any."""
-        return max(
-            self.ranked(),
-            key=lambda run: (run.name != "real", run.status == "done", run.val_score or 0),
-        )
+        """The run that a summary speaks of: the first seed of the best setting with no real
+        label, by validation where there was any."""
+        groups = {name: group for group in self.groups for name in group.runs}
+
+        def merit(run: Run) -> tuple:
+            group = groups.get(run.name)
+            is_done, is_sim = (
+                run.status == "done",
+                not any(n.startswith("real") for n in run.trained_on),
+            )
+            scores = (group.val_score, group.score) if group else (run.val_score, run.real.score)
+            return is_sim, is_done, scores[0] or 0, scores[1]
+
+        return max(self.runs, key=merit)
+
+    def group(self, name: str) -> Group:
+        return next(group for group in self.groups if group.name == name)
+
+
+class Neighbour(Record):
+    """A real frame, and the rendered one that is most like it."""
+
+    real: str
+    sim: str
+    distance: float
+
+
+class Comparison(Record):
+    """How two sets of images differ."""
+
+    format_version: int = 1
+    sim: str
+    real: str
+    images: tuple[int, int]  # that were looked at
+    findings: list[Finding]
+    shifts: list[Shift]
+    gabor: list[Value]  # KL divergence by scale
+    gabor_floor: list[Value]  # the same between two halves of the real set
+    spectra: dict[str, list[float]]  # "cycles" a pixel, and the log power of "sim" and "real"
+    distance: Value | None  # between the two sets' features
+    floor: Value | None  # between two halves of the real set
+    least_like: list[Neighbour]
+    pictures: list[Picture] = []
+    notes: list[str] = []
+    report: str | None = None
+
+
+class Tuned(Record):
+    name: str
+    before: Any  # as a world file has it
+    after: Any
+
+
+class Tuning(Record):
+    format_version: int = 1
+    world: str
+    real: str
+    images: int
+    parameters: list[Tuned]  # those that changed
+    unchanged: list[str]  # they fit already, or cannot be told from the images
+    distances: dict[str, list[float]]  # by round: of the "scene", and of the "sensor"
+    pictures: list[Picture] = []
+    notes: list[str] = []
+    out: str | None = None
+    report: str | None = None
+
+
+class Selection(Record):
+    out: str
+    images: int  # that it chose among
+    frames: list[str]  # the most useful first
+    notes: list[str] = []
 
 
 class PlannedRun(Record):

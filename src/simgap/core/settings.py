@@ -64,6 +64,17 @@ def nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
+def flattened(tree: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `nested`. A distribution stays whole."""
+    dotted: dict[str, Any] = {}
+    for key, value in tree.items():
+        if _is_section(value):
+            dotted |= {f"{key}.{path}": leaf for path, leaf in flattened(value).items()}
+        else:
+            dotted[key] = value
+    return dotted
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """Read `key=value` arguments; each value is YAML."""
     values = {}

@@ -88,3 +88,25 @@ def split_by_clip(dataset: Dataset, seed: int = 0) -> Dataset:
         taken[split_of[group]] += counts[group]
     samples = (replace(s, split=split_of[g]) for s, g in zip(dataset.samples, groups, strict=True))
     return replace(dataset, samples=tuple(samples)).noting(note)
+
+
+def folds_by_clip(dataset: Dataset, count: int, seed: int) -> list[list[int]]:
+    """The places of each fold's frames: whole clips, dealt out evenly; or, with fewer clips than
+    two, consecutive stretches."""
+    members: dict[str | None, list[int]] = {}
+    for place, sample in enumerate(dataset.samples):
+        members.setdefault(sample.clip, []).append(place)
+    if len(dataset) < 2:
+        raise SimgapError(f"{dataset}: one frame cannot be cross-validated; give more")
+    if len(members) == 1:
+        count = min(count, len(dataset))
+        return [
+            list(range(k * len(dataset) // count, (k + 1) * len(dataset) // count))
+            for k in range(count)
+        ]
+    folds: list[list[int]] = [[] for _ in range(min(count, len(members)))]
+    for clip in sorted(
+        members, key=lambda clip: (-len(members[clip]), derive_seed(seed, str(clip)))
+    ):
+        min(folds, key=len).extend(members[clip])
+    return folds

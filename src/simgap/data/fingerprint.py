@@ -2,18 +2,26 @@
 
 from functools import cache
 
-from simgap.core.cache import digest, file_digest
+import numpy as np
+
+from simgap.core.cache import bytes_digest, digest, file_digest
 from simgap.core.labels import Sample, Task
 from simgap.data.dataset import Dataset
 
 
-def content_key(dataset: Dataset, task: Task) -> str:
+def pixel_digest(image: np.ndarray) -> str:
+    """The same for one picture under any file name, and in any lossless format."""
+    return bytes_digest(str(image.shape).encode() + image.tobytes())
+
+
+def content_key(dataset: Dataset, task: Task | None) -> str:
+    """With no `task`, of its images alone."""
     hashed = cache(file_digest)
 
     def labels(sample: Sample) -> object:
         if task == "segment" and (mask := sample.mask):
             return hashed(mask.path), mask.indices, mask.colours
-        boxes = sample.boxes
+        boxes = sample.boxes if task else None
         return boxes and [
             column.tolist() for column in (boxes.xyxy, boxes.labels, boxes.ignore, boxes.area)
         ]
@@ -22,4 +30,4 @@ def content_key(dataset: Dataset, task: Task) -> str:
         digest(s.name, s.source_id, s.image and hashed(s.image), labels(s) or None)
         for s in dataset.samples
     ]
-    return digest(dataset.classes(task), dataset.simulated, samples)
+    return digest(task and dataset.classes(task), dataset.simulated, samples)

@@ -1,5 +1,6 @@
 """Finding what a training split gives away about another split."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from simgap.core.errors import SimgapError, some
 from simgap.core.images import read_image
 from simgap.core.labels import Sample
 from simgap.data.dataset import Dataset
+from simgap.data.fingerprint import pixel_digest
 
 NEAR_DUPLICATE = 0.95  # the correlation of two thumbnails' gradients
+SAME_PICTURE = 0.995
 _SIDE = 24
 _ROWS_AT_ONCE = 2048
 
@@ -35,12 +38,27 @@ def find_leaks(dataset: Dataset, split: str, max_bytes: float = np.inf) -> list[
             *leaks,
             f"{dataset.path} was not searched for near-duplicates; 'simgap check' does that",
         ]
-    if pairs := _near_duplicates(train, other):
+    if pairs := _near_duplicates(train, other, NEAR_DUPLICATE):
         leaks.append(
             f"leak in {dataset.path}: {len(pairs)} of the {split} images are near-duplicates of "
             f"train images: {some(pairs)}"
         )
     return leaks
+
+
+def same_pictures(known: Sequence[Sample], asked: Sequence[Sample], exactly: bool) -> list[str]:
+    """Those of `asked` that are among `known`: pixel for pixel, or else also in another size or
+    compression."""
+    if not exactly:
+        return _near_duplicates(known, asked, SAME_PICTURE)
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = (list(pool.map(_pixels, side)) for side in (known, asked))
+    names = dict(zip(ours, known, strict=True))
+    return [f"{s.name} = {names[d].name}" for s, d in zip(asked, theirs, strict=True) if d in names]
+
+
+def _pixels(sample: Sample) -> str:
+    return pixel_digest(read_image(sample.image or Path()))
 
 
 def _signature(path: Path | None) -> np.ndarray:
@@ -55,7 +73,7 @@ def _signature(path: Path | None) -> np.ndarray:
     return gradients.ravel() / (np.linalg.norm(gradients) + np.float32(1e-3))
 
 
-def _near_duplicates(train: list[Sample], other: list[Sample]) -> list[str]:
+def _near_duplicates(train: Sequence[Sample], other: Sequence[Sample], least: float) -> list[str]:
     if not train or not other:
         return []
     with ThreadPoolExecutor() as pool:
@@ -65,6 +83,6 @@ def _near_duplicates(train: list[Sample], other: list[Sample]) -> list[str]:
     pairs = []
     for first in range(0, len(other), _ROWS_AT_ONCE):
         similarity = asked[first : first + _ROWS_AT_ONCE] @ known.T
-        for row in np.flatnonzero(similarity.max(axis=1) > NEAR_DUPLICATE):
+        for row in np.flatnonzero(similarity.max(axis=1) > least).tolist():
             pairs.append(f"{other[first + row].name} = {train[similarity[row].argmax()].name}")
     return pairs

@@ -59,6 +59,21 @@ def load_dataset(data: DataLike, names: TableLike = None, clips: str = "auto") -
     return dataset.pick(split or "all")
 
 
+def open_unlabelled(data: DataLike, clips: str = "auto") -> Dataset:
+    """Images to learn from with no label read. Of a split dataset, train unless one is named."""
+    whole, split = open_dataset(data, names=("unread",), clips=clips)
+    if (
+        not split
+        and "train" not in whole.splits()
+        and "test" in whole.splits()
+        and len(whole.splits()) > 1
+    ):
+        raise SimgapError(f"{whole.path}: has a test split but no train; pick one with DATA@SPLIT")
+    picked = whole.pick(split or whole.default_split(None, "train")).photographed()
+    bare = tuple(replace(sample, mask=None, boxes=None) for sample in picked.samples)
+    return replace(picked, samples=bare, mask_classes=(), box_classes=(), notes=())
+
+
 def anchored(text: str, folder: Path) -> str:
     """`text` with its path made absolute, if it names something in `folder`."""
     if (folder / text).exists():

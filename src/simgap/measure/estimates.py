@@ -48,6 +48,12 @@ def class_mean(per_class: np.ndarray) -> np.ndarray:
         return np.nansum(per_class, axis=-1) / np.isfinite(per_class).sum(axis=-1)
 
 
+def overall(tally: Tally) -> float:
+    """The score of the whole set, with no interval; 0 if there is nothing to score."""
+    once = np.ones((len(tally.quality()), 1), np.uint8)
+    return float(np.nan_to_num(class_mean(tally.weighted(once)[0])[0]))
+
+
 def interval(draws: np.ndarray, low: float = -np.inf, high: float = np.inf) -> Interval | None:
     finite = draws[np.isfinite(draws)]
     if not len(finite):
@@ -121,12 +127,22 @@ def _estimate(
 
 def paired_difference(names: tuple[str, str], first: Estimate, second: Estimate) -> Difference:
     """For two estimates from one call of `estimate`."""
-    limits = interval(first.draws - second.draws, -100, 100)
+    return difference_of(names, first.score.score - second.score.score, first.draws - second.draws)
+
+
+def difference_of(names: tuple[str, str], difference: float, draws: np.ndarray) -> Difference:
+    limits = interval(draws, -100, 100)
     lower, upper = limits or (0, 0)
     return Difference(
         first=names[0],
         second=names[1],
-        difference=first.score.score - second.score.score,
+        difference=difference,
         interval=limits,
         verdict="better" if lower > 0 else "worse" if upper < 0 else "cannot tell",
     )
+
+
+def less(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The difference of two sides' draws; empty if either has none."""
+    count = min(len(first), len(second))
+    return first[:count] - second[:count]

@@ -15,10 +15,13 @@ def pixel_counts(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.n
     # Masks are long runs of one value, so runs are counted rather than pixels.
     starts = np.flatnonzero(np.append(True, pairs[1:] != pairs[:-1]))
     runs = np.diff(starts, append=pairs.size)
-    confusion = np.bincount(pairs[starts], runs, 1 << 16).reshape(256, 256)[:classes]
-    return np.array(
-        [confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:classes]], np.int64
-    )
+    return counts_of(np.bincount(pairs[starts], runs, 1 << 16).reshape(256, 256)[:classes])
+
+
+def counts_of(confusion: np.ndarray) -> np.ndarray:
+    """From a row for each true class; columns past those are for predictions of no class."""
+    predicted = confusion.sum(axis=0)[: len(confusion)]
+    return np.array([confusion.diagonal(), confusion.sum(axis=1), predicted], np.int64)
 
 
 def _iou(counts: np.ndarray) -> np.ndarray:

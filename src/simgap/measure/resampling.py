@@ -108,3 +108,24 @@ def _blocks(clip_of_frame: np.ndarray) -> np.ndarray:
         blocks[members] = used + np.arange(len(members)) * count // len(members)
         used += count
     return blocks
+
+
+def mean_and_error(values: np.ndarray, clips: Sequence[str | None]) -> tuple[float, float]:
+    """The mean of the values that are not NaN, and its standard error over the units that a
+    bootstrap would draw, widened likewise. The error is infinite for fewer than three units."""
+    known = np.flatnonzero(np.isfinite(values)).tolist()
+    if not len(known):
+        return np.nan, np.inf
+    mean, units = (
+        float(values[known].mean()),
+        choose_units([clips[i] for i in known], [values[known]]),
+    )
+    if units.count < 3:
+        return mean, np.inf
+    sums = np.bincount(units.of_frame, values[known] - mean)
+    return mean, float(np.linalg.norm(sums)) / len(known) * units.widening()
+
+
+def spaced(count: int, limit: int) -> list[int]:
+    """Up to `limit` indices from all through a set."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(int).tolist()

@@ -89,8 +89,7 @@ class TimmPyramid(nn.Module):
         self, name: str, weights: Path | None, width: int, extra: nn.Module | None
     ) -> None:
         super().__init__()
-        _require_known(name)
-        self.body = _timm_features(name, weights)
+        self.body = timm_features(name, weights, (-3, -2, -1))
         self.channels = self.body.feature_info.channels()
         self.fpn = FeaturePyramidNetwork(self.channels, width, extra)
         self.out_channels = width
@@ -109,7 +108,9 @@ class TimmPyramid(nn.Module):
         return self.fpn(maps)
 
 
-def _timm_features(name: str, weights: Path | None) -> Any:
+def timm_features(name: str, weights: Path | None, maps: tuple[int, ...], **options: int) -> Any:
+    """A timm network that gives those of its feature maps, with its norms frozen."""
+    _require_known(name)
     kind = timm.models.model_entrypoint(name.partition(".")[0]).__module__.rpartition(".")[2]
     any_size = {"strict_img_size": False} if kind.startswith("swin") else {}
     if kind in ("vision_transformer", "deit", "eva"):
@@ -123,15 +124,21 @@ def _timm_features(name: str, weights: Path | None) -> Any:
     logging.getLogger("timm.models._builder").setLevel(logging.ERROR)  # it lists the classifier
     try:
         body = timm.create_model(
-            name, bool(weights), features_only=True, out_indices=(-3, -2, -1), **any_size, **stored
+            name,
+            bool(weights),
+            features_only=True,
+            out_indices=maps,
+            **options,
+            **any_size,
+            **stored,
         )
         with torch.no_grad():
             body.eval()(torch.zeros(1, 3, 64, 96))
     except (RuntimeError, AssertionError, TypeError, IndexError, KeyError) as error:
         raise SimgapError(
             f"{name}: cannot serve as a backbone ({first_line(error)[:120]}); choose "
-            "one that takes "
-            "any image size, and check 'weights'"
+            "one that takes any image size (for deeplab, a CNN that can be dilated), "
+            "and check 'weights'"
         ) from None
     if not weights:
         _quieten_residuals(body)

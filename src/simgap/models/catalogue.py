@@ -7,8 +7,9 @@ from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.labels import Task
 
 HEADS = ("fasterrcnn", "retinanet", "fcos", "ssd")
+_TASKS: dict[str, Task] = {**dict.fromkeys(HEADS, "detect"), "deeplab": "segment"}
 DEFAULTS: dict[Task, str] = {"segment": "dinov2-s", "detect": "centres-dinov2-s"}
-_DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
+DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
 
 
 class ModelSpec(NamedTuple):
@@ -42,8 +43,9 @@ PAPER = dict(
     ]
 )
 MODELS = {
-    "dinov2-s": ModelSpec("segment", "decoder", "dinov2-s", "vit", _DINOV2, frozen=True),
-    "centres-dinov2-s": ModelSpec("detect", "centres", "dinov2-s", "vit", _DINOV2, frozen=True),
+    "dinov2-s": ModelSpec("segment", "decoder", "dinov2-s", "vit", DINOV2, frozen=True),
+    "centres-dinov2-s": ModelSpec("detect", "centres", "dinov2-s", "vit", DINOV2, frozen=True),
+    "deeplab-vgg16": ModelSpec("segment", "deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }
 
@@ -54,8 +56,8 @@ def model_spec(name: str) -> ModelSpec:
         return MODELS[name]
     head, _, backbone = name.partition("-")
     family = re.match(r"[a-z]+", backbone)
-    if head not in HEADS or not family or not re.fullmatch(r"\w+(\.[\w-]+)?", backbone):
+    if head not in _TASKS or not family or not re.fullmatch(r"\w+(\.[\w-]+)?", backbone):
         fault = unknown_name("model", name, MODELS)
-        raise SimgapError(f"{fault} (or write HEAD-BACKBONE, with a head of {', '.join(HEADS)})")
+        raise SimgapError(f"{fault} (or write HEAD-BACKBONE, with a head of {', '.join(_TASKS)})")
     weights = f"timm/{backbone}" if "." in backbone else None
-    return ModelSpec("detect", head, backbone, family[0].removesuffix("v"), weights)
+    return ModelSpec(_TASKS[head], head, backbone, family[0].removesuffix("v"), weights)

@@ -38,7 +38,7 @@ def centre_targets(boxes: Boxes, rows: int, columns: int) -> np.ndarray:
         )
         nearness /= nearness.max()
         own = (nearness > 0.2) & (nearness >= targets[..., 5] / 2)
-        if boxes.area[i] < MIN_CELLS**2:
+        if boxes.area[i] < MIN_CELLS**2 or boxes.ignore[i]:
             targets[own & (targets[..., 5] == 0), 6] = 0
             continue
         near_y, near_x = np.nonzero(own)

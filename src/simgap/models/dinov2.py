@@ -1,6 +1,8 @@
 """A frozen DINOv2 as a source of patch features."""
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ ARCHITECTURE = "vit_small_patch14_dinov2"
 PATCH = 14
 LAYERS = (5, 8, 11)  # the blocks whose outputs are the features
 CHANNELS = 384 * len(LAYERS)
+_BATCH = 4
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -70,20 +73,39 @@ class Dinov2:
     @torch.no_grad()
     def embed(self, image: np.ndarray, max_patches: int) -> Tensor:
         """Features (rows, columns, CHANNELS) of an RGB image."""
-        rows, columns = patch_grid(image.shape[0], image.shape[1], max_patches)
-        pixels = torch.from_numpy(resized(image, columns * PATCH, rows * PATCH))
+        pixels = torch.from_numpy(_in_patches(image, max_patches))
         return patch_features(self._network, pixels.to(device()))
+
+    @torch.no_grad()
+    def embed_all(self, images: Iterable[np.ndarray], max_patches: int) -> Iterator[np.ndarray]:
+        """As `embed`, as arrays. Neighbours of one size go through together, which is faster."""
+        fitted = (_in_patches(image, max_patches) for image in images)
+        for _, alike in groupby(fitted, np.shape):
+            while batch := list(islice(alike, _BATCH)):
+                pixels = torch.from_numpy(np.stack(batch)).to(device())
+                yield from patch_features(self._network, pixels).float().cpu().numpy()
+
+
+def _in_patches(image: np.ndarray, max_patches: int) -> np.ndarray:
+    rows, columns = patch_grid(image.shape[0], image.shape[1], max_patches)
+    return resized(image, columns * PATCH, rows * PATCH)
+
+
+def normalised(images: Tensor) -> Tensor:
+    """8-bit RGB (..., 3) as networks trained on ImageNet take it."""
+    pixels = images.float() / 255
+    return (pixels - pixels.new_tensor(MEAN)) / pixels.new_tensor(DEVIATION)
 
 
 def patch_features(network: Any, image: Tensor) -> Tensor:
-    """For an 8-bit image (H, W, 3) whose sides are multiples of PATCH."""
-    pixels = image.float() / 255
-    pixels = (pixels - pixels.new_tensor(MEAN)) / pixels.new_tensor(DEVIATION)
-    batch = pixels.permute(2, 0, 1)[None].to(network.cls_token.dtype)
+    """For an 8-bit image (H, W, 3), or a batch of them, whose sides are multiples of PATCH."""
+    *batched, height, width, _ = image.shape
+    batch = normalised(image if batched else image[None]).permute(0, 3, 1, 2)
+    batch = batch.to(network.cls_token.dtype)
     layers = network.forward_intermediates(
         batch, indices=list(LAYERS), norm=True, output_fmt="NLC", intermediates_only=True
     )
-    return torch.cat(layers, dim=-1).view(image.shape[0] // PATCH, image.shape[1] // PATCH, -1)
+    return torch.cat(layers, dim=-1).view(*batched, height // PATCH, width // PATCH, -1)
 
 
 def _untrained() -> Any:

@@ -19,16 +19,20 @@ class Segmenter(Decoder):
 
     def infer(self, features: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Class indices (height, width) for one image's features."""
-        scores = self(features[None])
-        best = scores.new_full((height, width), -torch.inf)
-        classes = torch.zeros_like(best, dtype=torch.uint8)
-        at_once = max(1, _PIXELS_AT_ONCE // (height * width))
-        for first in range(0, scores.shape[1], at_once):
-            part = scores[:, first : first + at_once].contiguous(memory_format=torch.channels_last)
-            score, index = F.interpolate(part, (height, width), mode="bilinear")[0].max(dim=0)
-            classes = torch.where(score > best, (index + first).to(torch.uint8), classes)
-            best = torch.maximum(best, score)
-        return (classes,)
+        return (best_classes(self(features[None]), height, width),)
+
+
+def best_classes(scores: Tensor, height: int, width: int) -> Tensor:
+    """Each pixel's class, once scores (1, K, rows, columns) are stretched to that size."""
+    best = scores.new_full((height, width), -torch.inf)
+    classes = torch.zeros_like(best, dtype=torch.uint8)
+    at_once = max(1, _PIXELS_AT_ONCE // (height * width))
+    for first in range(0, scores.shape[1], at_once):
+        part = scores[:, first : first + at_once].contiguous(memory_format=torch.channels_last)
+        score, index = F.interpolate(part, (height, width), mode="bilinear")[0].max(dim=0)
+        classes = torch.where(score > best, (index + first).to(torch.uint8), classes)
+        best = torch.maximum(best, score)
+    return classes
 
 
 def segmentation_loss(scores: Tensor, targets: Tensor) -> Tensor:

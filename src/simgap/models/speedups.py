@@ -24,8 +24,7 @@ def accelerate(model: Any, backbone: str, mixed_precision: bool = True) -> Any:
     """Channels last, folded norms, a faster RoIAlign, and bfloat16 in the heavy layers alone.
     Anchors, box coding and losses stay in float32: in bfloat16 they would round small boxes."""
     model.to(memory_format=torch.channels_last)
-    if _FOLDABLE.match(backbone):
-        _fold_frozen_norms(model.backbone)
+    fold_frozen_norms(model.backbone, backbone)
     on_cpu, heavy = not torch.cuda.is_available(), [model.backbone]
     if hasattr(model, "roi_heads"):
         pool, head = model.roi_heads.box_roi_pool, model.roi_heads.box_head
@@ -95,9 +94,9 @@ def _sparse_loss(
     )
 
 
-def _fold_frozen_norms(backbone: nn.Module) -> None:
+def fold_frozen_norms(backbone: nn.Module, name: str) -> None:
     """Scale a convolution's weights instead of its far larger output."""
-    for parent in backbone.modules():
+    for parent in backbone.modules() if _FOLDABLE.match(name) else ():
         for conv, norm in pairwise(parent.children()):
             if (
                 type(conv) is nn.Conv2d

@@ -81,6 +81,13 @@ def _lambert(tables: Tables, surface: Surface, wo: Any, points: Points, bounces:
     return surface.colour * (c["sun_irradiance"] * cosine * dr.inv_pi + _ambient(tables, surface))
 
 
+def _cook_torrance(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
+    """Direct shading with each material's highlight, and still no shadow or mirror image."""
+    c = tables.constants
+    sun = reflected(surface, wo, c["sun_direction"]) * c["sun_irradiance"]
+    return sun + surface.colour * _ambient(tables, surface)
+
+
 def _raytrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounces: Any) -> Any:
     one_sun = tables.constants["sun_direction"], tables.constants["sun_irradiance"]
 
@@ -131,4 +138,9 @@ def _pathtrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounce
     return dr.while_loop(state, lambda L, beta, *_: dr.max(beta) > 0, bounce)[0]
 
 
-_ENGINES = {"lambert": _lambert, "raytrace": _raytrace, "pathtrace": _pathtrace}
+_ENGINES = {
+    "lambert": _lambert,
+    "cook-torrance": _cook_torrance,
+    "raytrace": _raytrace,
+    "pathtrace": _pathtrace,
+}

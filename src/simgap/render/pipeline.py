@@ -1,10 +1,10 @@
 """Sampling, tracing and writing many frames, with the three stages overlapped."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache, partial
-from multiprocessing import get_context
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 In = TypeVar("In")
 Out = TypeVar("Out")
 SHARD_FRAMES = 20
+SHARDS_AHEAD = 512  # enough to keep a large cluster busy
 
 
 def _ahead(
@@ -45,18 +46,24 @@ def _tracer() -> "Tracer":
     return Tracer()
 
 
-def trace_frames(world: World, settings: TraceSettings, frames: range) -> Iterator[Frame]:
+def trace_snapshots(
+    world: World, settings: TraceSettings, frames: range, counts: Sequence[int]
+) -> Iterator[Iterator[Frame]]:
+    """For each frame, its progressive render at each of the rising sample `counts`."""
     start()
     with ThreadPoolExecutor(1) as sampler:
         scenes = _ahead(sampler, lambda i: world.sample(settings.seed, i, settings.size), frames)
         for index, scene in zip(frames, scenes, strict=True):
-            yield _tracer().trace(scene, settings, derive_seed(settings.seed, index, "rays"))
+            noise_seed = derive_seed(settings.seed, index, "rays")
+            yield _tracer().snapshots(scene, settings, noise_seed, counts)
 
 
-def shards(count: int) -> list[range]:
-    return [
-        range(first, min(first + SHARD_FRAMES, count)) for first in range(0, count, SHARD_FRAMES)
-    ]
+def trace_frames(world: World, settings: TraceSettings, frames: range) -> Iterator[Frame]:
+    return map(next, trace_snapshots(world, settings, frames, [settings.samples]))
+
+
+def shards(frames: range) -> list[range]:
+    return [frames[first : first + SHARD_FRAMES] for first in range(0, len(frames), SHARD_FRAMES)]
 
 
 def write_frames(
@@ -79,25 +86,21 @@ def _render_shard(job: Callable[[range], Iterator[Record]], frames: range) -> li
     return list(job(frames))
 
 
-def _in_processes(
-    job: Callable[[range], Iterator[Record]], count: int, workers: int
-) -> Iterator[Record]:
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
-        for records in _ahead(pool, partial(_render_shard, job), shards(count), 2 * workers):
-            yield from records
-
-
 def render_dataset(
     folder: Path,
     source: Source,
     settings: TraceSettings,
     splits: Splits,
     extras: list[str],
-    workers: int = 1,
+    pool: Executor | None = None,
 ) -> int:
-    """Fill `folder`, and return how many frames have no object. The files are the same for any
-    number of worker processes."""
-    count = max(end for _, end in splits.values())
+    """Fill `folder`, and return how many frames have no object. The files are the same with or
+    without a `pool` of workers, which must see the folder."""
+    frames = range(max(end for _, end in splits.values()))
     job = partial(_render, folder, source, settings, extras)
-    records = job(range(count)) if workers == 1 else _in_processes(job, count, workers)
-    return write_index(folder, track(records, count, "rendering"), source, settings, splits)
+    records = (
+        chain.from_iterable(_ahead(pool, partial(_render_shard, job), shards(frames), SHARDS_AHEAD))
+        if pool
+        else job(frames)
+    )
+    return write_index(folder, track(records, len(frames), "rendering"), source, settings, splits)

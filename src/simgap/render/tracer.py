@@ -1,7 +1,8 @@
 """Running the kernels on a scene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import drjit as dr
@@ -29,31 +30,44 @@ class Tracer:
         self._uploader = Uploader()
 
     def trace(self, scene: Scene, settings: TraceSettings, noise_seed: int = 0) -> Frame:
+        return next(self.snapshots(scene, settings, noise_seed, [settings.samples]))
+
+    def snapshots(
+        self, scene: Scene, settings: TraceSettings, noise_seed: int, counts: Sequence[int]
+    ) -> Iterator[Frame]:
+        """One progressive render, as it stands at each of the rising sample `counts`."""
         tables = self._uploader.upload(scene)
         labels = trace_labels(tables, scene)
-        average = partial(_average, tables, scene.camera, settings.samples, noise_seed)
-        radiance = average(
-            partial(kernel.radiance, settings.engine, dr.opaque(mi.UInt32, settings.bounces))
-        )
-        if settings.denoise:
-            radiance = _denoised(radiance, average(kernel.guides))
-        return Frame(radiance, labels, scene.camera.record(), scene.parameters)
+        engine = "cook-torrance" if settings.highlights else settings.engine
+        light = partial(kernel.radiance, engine, dr.opaque(mi.UInt32, settings.bounces))
+        total: Any = 0
+        guides: Any = 0
+        for done, count in pairwise([0, *counts]):
+            add = partial(_sum, tables, scene.camera, range(done, count), noise_seed)
+            total = total + add(light)
+            radiance = total / np.float32(count)
+            if settings.denoise:
+                guides = guides + add(kernel.guides)
+                radiance = _denoised(radiance, guides / np.float32(count))
+            yield Frame(radiance, labels, scene.camera.record(), scene.parameters)
 
 
-def _average(
-    tables: Tables, camera: Camera, samples: int, noise_seed: int, channels: Callable[..., Any]
+def _sum(
+    tables: Tables, camera: Camera, samples: range, noise_seed: int, channels: Callable[..., Any]
 ) -> np.ndarray:
-    """(H, W, C): each pixel's mean of what `channels` makes of its samples' first hits."""
-    spp, seed = (dr.opaque(mi.UInt32, value) for value in (samples, noise_seed % 2**32))
-    pixels, sums = camera.width * camera.height, []
-    for first in range(0, pixels, MAX_LANES // samples):
-        lane = dr.arange(mi.UInt32, min(MAX_LANES // samples, pixels - first) * samples)
+    """(H, W, C): each pixel's sum of what `channels` makes of the first hits of `samples`."""
+    spp, start, seed = (
+        dr.opaque(mi.UInt32, value) for value in (len(samples), samples.start, noise_seed % 2**32)
+    )
+    pixels, at_once, sums = camera.width * camera.height, MAX_LANES // len(samples), []
+    for first in range(0, pixels, at_once):
+        lane = dr.arange(mi.UInt32, min(at_once, pixels - first) * len(samples))
         offset = lane // spp
-        pixel = offset + dr.opaque(mi.UInt32, first)
-        values = list(channels(tables, *kernel.first_hit(tables, pixel, lane - offset * spp, seed)))
+        pixel, index = offset + dr.opaque(mi.UInt32, first), lane - offset * spp + start
+        values = list(channels(tables, *kernel.first_hit(tables, pixel, index, seed)))
         dr.eval(values)
-        sums.append(np.column_stack([dr.block_sum(value, samples).numpy() for value in values]))
-    return np.concatenate(sums).reshape(camera.height, camera.width, -1) / np.float32(samples)
+        sums.append(np.column_stack([dr.block_sum(v, len(samples)).numpy() for v in values]))
+    return np.concatenate(sums).reshape(camera.height, camera.width, -1)
 
 
 def _denoised(radiance: np.ndarray, guides: np.ndarray) -> np.ndarray:

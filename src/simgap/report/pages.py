@@ -3,21 +3,28 @@
 import base64
 import csv
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
 from pydantic import ValidationError
 
 from simgap.core.errors import SimgapError
-from simgap.core.files import check_version, read_bytes, read_json, write_json
+from simgap.core.files import check_version, new_file, read_bytes, read_json, write_json
 from simgap.core.palette import palette
-from simgap.core.results import Results, Run
-from simgap.report import wording
+from simgap.core.results import Comparison, Results, Run, Tuning
+from simgap.report import line_charts, tables, wording
 from simgap.report.charts import MAX_CLASSES, per_class_chart
 from simgap.report.sweep_charts import curves_chart, scatter_chart
 
 FORMAT_VERSION = 1
 RESULTS, REPORT, CHART = "results.json", "report.html", "figures/per-class.png"
+COMPARISON, TUNING = "comparison.json", "tuning.json"
+Saved = TypeVar("Saved", Results, Comparison, Tuning)
 SCATTER, CURVES = "figures/sim-against-real.png", "figures/training.png"
 
 
@@ -27,15 +34,13 @@ def write_results(folder: Path, results: Results) -> None:
     write_report(folder, results)
 
 
-def read_results(folder: Path) -> Results:
-    stored = read_json(folder / RESULTS)
-    check_version(folder / RESULTS, stored if isinstance(stored, dict) else {}, FORMAT_VERSION)
+def _read(path: Path, kind: type[Saved]) -> Saved:
+    stored = read_json(path)
+    check_version(path, stored if isinstance(stored, dict) else {}, FORMAT_VERSION)
     try:
-        return Results.model_validate(stored)
+        return kind.model_validate(stored)
     except ValidationError:
-        raise SimgapError(
-            f"{folder / RESULTS}: not results as simgap writes them; run it again"
-        ) from None
+        raise SimgapError(f"{path}: not results as simgap writes them; run it again") from None
 
 
 def _row(run: Run) -> dict[str, object]:
@@ -62,6 +67,7 @@ def _row(run: Run) -> dict[str, object]:
         )
     row |= run.model_dump(include={"real_images", "val_score", "steps"})
     row |= {key: run.settings.get(key) for key in ("model", "optimiser", "learning_rate")}
+    row |= {f"{target}{n}": score.score for n, score in enumerate(run.real_sets[1:], start=2)}
     for side, score in (("sim", run.sim), (target, run.real)):
         row |= {f"{side}: {name}": value for name, value in score.per_class.items()}
     return row
@@ -80,42 +86,88 @@ def _write_csv(path: Path, results: Results) -> None:
 
 
 def write_report(folder: Path, results: Results) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph"
-        )  # the page's table has any name that the font lacks
+    headline, drawn = results.headline(), ["per-class"]
+    with _any_glyph():
         per_class_chart(results, folder / CHART)
-        if has_curves := any(run.history for run in results.runs):
+        if any(run.history for run in results.runs):
             curves_chart(results, folder / CURVES)
+            drawn.append("training")
         if results.analysis:
             scatter_chart(results, results.analysis, folder / SCATTER)
+    colours = zip(results.classes, palette(results.classes), strict=False)
+    _write_page(
+        folder,
+        "report.html.j2",
+        line_charts.of_results(results),
+        drawn,
+        title=results.name,
+        results=results,
+        headline=headline,
+        scatter=SCATTER,
+        max_classes=MAX_CLASSES,
+        class_names=list({**headline.real.per_class, **headline.sim.per_class}),
+        legend=[(name, "#" + colour.tobytes().hex()) for name, colour in colours],
+    )
 
-    def embedded(file: str) -> str:
-        path = (folder / file).resolve()
-        if path.parent != (folder / "figures").resolve():
-            raise SimgapError(
-                f"{folder / RESULTS}: names {file}, which is not in figures/; run it again"
-            )
-        kind = "png" if path.suffix == ".png" else "jpeg"
-        return f"data:image/{kind};base64,{base64.b64encode(read_bytes(path)).decode()}"
 
+def write_comparison(folder: Path, result: Comparison) -> None:
+    write_json(folder / COMPARISON, result.model_dump(mode="json"), indent=1)
+    _write_page(
+        folder,
+        "comparison.html.j2",
+        line_charts.of_comparison(result),
+        [],
+        title="compare",
+        result=result,
+    )
+
+
+def write_tuning(folder: Path, result: Tuning) -> None:
+    write_json(folder / TUNING, result.model_dump(mode="json"), indent=1)
+    _write_page(
+        folder, "tuning.html.j2", line_charts.of_tuning(result), [], title="tune", result=result
+    )
+
+
+def rewrite(folder: Path) -> None:
+    """The page of whichever result the folder holds."""
+    if (folder / COMPARISON).is_file():
+        write_comparison(folder, _read(folder / COMPARISON, Comparison))
+    elif (folder / TUNING).is_file():
+        write_tuning(folder, _read(folder / TUNING, Tuning))
+    else:
+        write_report(folder, _read(folder / RESULTS, Results))
+
+
+@contextmanager
+def _any_glyph() -> Iterator[None]:
+    """The page's tables have any name that the charts' font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def _write_page(
+    folder: Path, template: str, charts: dict[str, Figure], drawn: list[str], **values: object
+) -> None:
+    """`drawn` names the charts that are in the folder already."""
+    (folder / "figures").mkdir(exist_ok=True)
+    with _any_glyph():
+        for name, figure in charts.items():
+            figure.savefig(folder / "figures" / f"{name}.png", dpi=120)
     templates = Environment(
         loader=PackageLoader("simgap.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    headline = results.headline()
-    page = templates.get_template("report.html.j2").render(
-        results=results,
-        headline=headline,
-        wording=wording,
-        embedded=embedded,
-        chart=CHART,
-        scatter=SCATTER,
-        curves=has_curves and CURVES,
-        max_classes=MAX_CLASSES,
-        class_names=list({**headline.real.per_class, **headline.sim.per_class}),
-        legend=[
-            (n, "#" + c.tobytes().hex())
-            for n, c in zip(results.classes, palette(results.classes), strict=False)
-        ],
-    )
-    (folder / REPORT).write_text(page, encoding="utf-8")
+    shared = {"wording": wording, "tables": tables, "embedded": partial(_embedded, folder)}
+    page = templates.get_template(template).render(**shared, charts=[*charts, *drawn], **values)
+    new_file(folder / REPORT, page.encode())
+
+
+def _embedded(folder: Path, file: str) -> str:
+    path = (folder / file).resolve()
+    if path.parent != (folder / "figures").resolve():
+        raise SimgapError(
+            f"{folder}: its results name {file}, which is not in figures/; run it again"
+        )
+    kind = "png" if path.suffix == ".png" else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(read_bytes(path)).decode()}"

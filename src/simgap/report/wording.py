@@ -20,10 +20,15 @@ def target_name(run: Gap) -> str:
 
 def finding(results: Results) -> str:
     run = results.headline()
-    subject = (
-        "The model" if run.name == "model" else f"Trained only on simulation, the {run.name} model"
+    how = (
+        "only on simulation"
+        if list(run.trained_on) == ["sim"]
+        else "on " + " and ".join(run.trained_on)
     )
-    return gap_sentence(subject, run)
+    how = "on tuned simulation" if how.startswith("only") and run.settings.get("tuned") else how
+    return gap_sentence(
+        f"Trained {how}, the {run.name} model" if run.trained_on else "The model", run
+    )
 
 
 def gap_sentence(subject: str, run: Gap) -> str:
@@ -61,11 +66,7 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
             with_interval(run.sim.score, run.sim.interval),
             with_interval(run.gap_abs, run.gap_interval),
             with_interval(run.gap_rel, None),
-            *[
-                with_interval(
-                    run.gap_oracle, run.gap_oracle_interval if run.name != "real" else None
-                )
-            ]
+            *[with_interval(run.gap_oracle, run.gap_oracle_interval if run.gap_oracle else None)]
             * has_oracle,
         ]
         for run in results.ranked()

@@ -15,21 +15,24 @@ from simgap.render.pipeline import trace_frames
 from simgap.render.settings import TraceSettings
 from simgap.render.source import Source
 from simgap.study.halving import expected_share
-from simgap.study.inputs import Side
 from simgap.study.model_steps import Arm
+from simgap.study.sides import Side
 from simgap.study.spec import Study
 from simgap.study.steps import Runner, Stage, Step
 
-MEASURE = Stage("timing", 1, wants_gpu=True)
+MEASURE = Stage("timing", 1)
 BYTES_A_PIXEL = 11.5  # radiance and labels in a shard, and the dataset's PNG files
 WARM_FRAMES, TIMED_FRAMES = 2, 3
-_COSTLY = {"model", "crop", "image_size", "width", "regions", "max_patches"}
+_COSTLY = {"model", "crop", "image_size", "width", "regions", "max_patches", "random_crop"}
 
 
 def plan_of(study: Study, sides: list[Side], arms: list[Arm], runner: Runner) -> Plan:
     rendering = [_rendering(side, runner) for side in sides]
     share, shared_work = expected_share(study.halving), set[Any]()
     runs = [_run(arm, share, shared_work, runner) for arm in arms]
+    starts = [arm.pretrained.train_until(1.0) for arm in arms if arm.pretrained]
+    for fold in (fold for arm in arms for fold in arm.other_folds):
+        fold.train_until(1.0)
     first = [arm.train_until(study.halving.rungs[0] if study.halving else 1.0) for arm in arms]
     later = [
         make(side)
@@ -38,7 +41,8 @@ def plan_of(study: Study, sides: list[Side], arms: list[Arm], runner: Runner) ->
         for make in (arm.predicting, arm.scoring)
         for side in arm.tests
     ]
-    steps = [step for side in sides for step in (*side.shards, *side.developing)] + first + later
+    steps = [step for side in sides for step in (*side.shards, side.developing) if step]
+    steps = list({step.key: step for step in steps + starts + first + later}.values())
     for run, step in zip(runs, first, strict=True):
         if not study.halving and runner.is_done(step):
             run.seconds = run.bytes = 0
@@ -90,18 +94,19 @@ def _run(arm: Arm, share: float, shared_work: set[Any], runner: Runner) -> Plann
     from simgap.models.device import precision
     from simgap.train.timing import measure_model
 
-    settings, size = arm.settings, arm.train.size
+    settings, trained = arm.settings, list(arm.train.values())
+    size = trained[0].size
     identity = (settings.model_dump(include=_COSTLY), size, precision())
     cost = _measured(settings.model, identity, partial(measure_model, settings, size), runner)
     steps, tested = (
-        settings.steps_for(arm.train.images),
+        settings.steps_for(sum(data.images for data in trained)) * len(arm.folds),
         sum(data.images for data in arm.tests.values()),
     )
     seconds, size_on_disk = share * steps * settings.batch * cost["train"], 2 * cost["weight_bytes"]
     if settings.spec.frozen:  # an image is embedded once, by the first run that needs it
         sets = {
-            (d.key, d.split): d.images * (settings.views if d is arm.train else 1)
-            for d in (arm.train, arm.val, *arm.tests.values())
+            (d.key, d.split): d.images * (settings.views if d in trained else 1)
+            for d in (*trained, arm.unlabelled, arm.val, *arm.tests.values())
             if d
         }
         embedded = sum(count for key, count in sets.items() if key not in shared_work)

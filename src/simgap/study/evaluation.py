@@ -15,8 +15,7 @@ from simgap.data.loading import DataLike
 from simgap.data.mapping import ClassesLike, ClassMap, load_class_map
 from simgap.data.predictions import locate
 from simgap.data.tables import TableLike, load_table
-from simgap.measure.estimates import paired_difference
-from simgap.measure.gaps import measure_gap
+from simgap.measure.estimates import Tally, paired_difference
 from simgap.study.paths import PathLike
 from simgap.study.scoring import (
     Paired,
@@ -24,6 +23,7 @@ from simgap.study.scoring import (
     Truth,
     choose_classes,
     estimates,
+    mistakes_of,
     pair,
     tally,
 )
@@ -122,11 +122,7 @@ def gap(
                 "--pred-names with the model's own"
             )
         tallies = [tally(paired, settings) for paired in pairs]
-        on_sim, on_real = (
-            estimates([paired.truth], task, [counted], settings.draws, side)[0]
-            for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
-        )
-        result = measure_gap(on_sim, on_real)
+        result = _explained(pairs, tallies, settings)
         result.stand_in = truths[1].whole.simulated
         if out:
             real_images = ModelCard.read(Path(model)).real_images if model else 0
@@ -137,6 +133,25 @@ def gap(
                 _report(Path(out), run, pairs[1], tallies[1].quality(), settings.confidence)
             )
     return result
+
+
+def _explained(pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings) -> Gap:
+    from simgap.diagnose.explanation import Evidence, explained_gap
+    from simgap.diagnose.frames import shared_area, typical_area
+    from simgap.diagnose.profiles import profile
+
+    area = shared_area(*(typical_area(paired.truth.samples) for paired in pairs))
+    sim, real = (
+        Evidence(
+            estimates([paired.truth], paired.task, [counted], settings.draws, side)[0],
+            counted,
+            [sample.clip for sample in paired.truth.samples],
+            profile(paired.truth, paired.task, area),
+            *mistakes_of(paired, settings),
+        )
+        for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
+    )
+    return explained_gap(sim, real)
 
 
 def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:

@@ -10,21 +10,27 @@ from simgap.study.steps import Runner
 
 
 def train_arms(arms: list[Arm], halving: Halving | None, runner: Runner) -> None:
-    going = arms
+    """Runs on real labels alone are controls, and always train in full."""
+    starts = [fold.pretrained for arm in arms for fold in arm.folds if fold.pretrained]
+    runner.attempt([start.train_until(1.0) for start in starts])
+    controls, going = ([a for a in arms if a.is_control == kind] for kind in (True, False))
     for rung, keep in zip(halving.rungs, halving.keep, strict=True) if halving else ():
         _train(going, rung, runner)
-        going = _best(going, keep)
-    _train(going, 1.0, runner)
+        going = _best([arm for arm in going if arm.is_trained()], keep)
+    _train(going + controls, 1.0, runner)
 
 
 def _train(arms: list[Arm], share: float, runner: Runner) -> None:
-    unfinished = (arm for arm in arms if not arm.training or arm.card().status == "stopped")
-    runner.complete([arm.train_until(share) for arm in unfinished])
+    folds = (fold for arm in arms for fold in arm.folds)
+    unfinished = (fold for fold in folds if not fold.training or fold.card().status == "stopped")
+    runner.attempt([fold.train_until(share) for fold in unfinished])
 
 
 def setting_of(arm: Arm) -> tuple[str, str]:
     """The same for runs that differ only in their seed."""
-    return arm.train.key, arm.settings.model_dump_json(exclude={"seed"})
+    return arm.run.model_dump_json(exclude={"train"}), arm.settings.model_dump_json(
+        exclude={"seed"}
+    )
 
 
 def _best(arms: list[Arm], keep: float) -> list[Arm]:

@@ -62,10 +62,10 @@ def _formats() -> list[dict[str, Any]]:
 
 
 def report(folder: PathLike) -> Path:
-    """Write the report of a study or a gap again, from its saved results."""
-    from simgap.report.pages import REPORT, read_results, write_report
+    """Write the report of a study, `gap`, `compare` or `tune` again, from its saved results."""
+    from simgap.report.pages import REPORT, rewrite
 
-    write_report(Path(folder), read_results(Path(folder)))
+    rewrite(Path(folder))
     return Path(folder) / REPORT
 
 

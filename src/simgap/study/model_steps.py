@@ -1,26 +1,28 @@
 """The steps of one model: train, predict and score."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simgap.core.cache import file_digest
 from simgap.core.files import read_json, write_json
 from simgap.core.labels import Task
+from simgap.core.results import Mistakes
 from simgap.measure.estimates import Tally
 from simgap.measure.iou import PixelTally
-from simgap.study.inputs import Data
-from simgap.study.scoring import Paired, ScoreSettings, Truth, pair, tally
+from simgap.study.backbone import model_device, weights_key
+from simgap.study.scoring import Paired, ScoreSettings, Truth, mistakes_of, pair, tally
+from simgap.study.sides import Data
+from simgap.study.spec import RunSpec
 from simgap.study.steps import Runner, Stage, Step
 from simgap.train.card import CHECKPOINT, ModelCard
 from simgap.train.settings import TrainSettings
 
-TRAIN = Stage("train", 1, wants_gpu=True, resumes=True)
-PREDICT = Stage("predict", 1, wants_gpu=True)
+TRAIN = Stage("train", 1, model_device, resumes=True)
+PREDICT = Stage("predict", 1, model_device)
 SCORE = Stage("score", 1)
 
 
@@ -30,15 +32,30 @@ class Arm:
 
     runner: Runner
     name: str
+    run: RunSpec
     settings: TrainSettings
-    train: Data
-    val: Data | None
-    tests: dict[str, Data]  # "sim" and "real"
+    train: dict[str, Data]
+    val: Data | None  # it chooses the checkpoint
+    tests: dict[str, Data]  # "sim", "real", further real sets, and "val" where it judges runs
+    unlabelled: Data | None = None
+    pretrained: "Arm | None" = None
+    held_out: list[int] | None = None  # in cross-validation, the real frames that it predicts
+    other_folds: list["Arm"] = field(default_factory=list)
     training: Step | None = None
 
     @property
     def task(self) -> Task:
         return self.settings.spec.task
+
+    @property
+    def is_control(self) -> bool:
+        """Whether it trains on all the real labels and nothing else."""
+        is_whole = self.run.real_frames in (None, "100%")
+        return list(self.trained_on()) == ["real"] and is_whole
+
+    @property
+    def folds(self) -> list["Arm"]:
+        return [self, *self.other_folds]
 
     @property
     def folder(self) -> Path:
@@ -48,112 +65,114 @@ class Arm:
     def card(self) -> ModelCard:
         return ModelCard.read(self.folder)
 
+    def is_trained(self) -> bool:
+        return all(fold.training and self.runner.is_done(fold.training) for fold in self.folds)
+
+    def trained_on(self) -> dict[str, int]:
+        earlier = self.pretrained.train if self.pretrained else {}
+        used = earlier | self.train | ({"unlabelled": self.unlabelled} if self.unlabelled else {})
+        return {name: data.images for name, data in used.items()}
+
     def train_until(self, share: float) -> Step:
         """The step that takes its training on to that share of the whole."""
-        earlier = self.folder if self.training else None
-        identity = (
-            self.train.identity,
-            self.val and self.val.identity,
-            _fingerprint(self.settings),
-            share,
-            earlier and earlier.name,
-        )
+        data = [*self.train.values(), self.val, self.unlabelled]
+        before = [self.training, self.pretrained.training if self.pretrained else None]
+        identity = ([d and d.identity for d in data], _fingerprint(self.settings), share)
+        needs = [key for d in data if d for key in d.needs] + [step.key for step in before if step]
         settings = self.settings
         if settings.tensorboard:
-            settings = settings.model_copy(
-                update={"tensorboard": str(Path(settings.tensorboard, self.name))}
-            )
+            folder = Path(settings.tensorboard, self.name).absolute()
+            settings = settings.model_copy(update={"tensorboard": str(folder)})
+        earlier, start = (self.runner.folder(step) if step else None for step in before)
         work = partial(
-            _train, self.train, self.val, settings, self.runner.cache / "features", share, earlier
+            _train, data, settings, self.runner.cache / "features", share, earlier, start
         )
-        self.training = Step(
-            TRAIN, f"{self.name}: training" + f" to {share:.0%}" * (share < 1), identity, work
-        )
+        label = f"{self.name}: training" + f" to {share:.0%}" * (share < 1)
+        self.training = self.runner.step(TRAIN, label, identity, work, needs)
         return self.training
 
     def predicting(self, side: str) -> Step:
-        data = self.tests[side]
-        work = partial(_predict, self.folder, data, self.runner.cache / "features")
-        return Step(
+        data, folds = self.tests[side], self.folds if side == "real" else [self]
+        places = [fold.held_out if side == "real" else None for fold in folds]
+        models = [(fold.folder, own) for fold, own in zip(folds, places, strict=True)]
+        return self.runner.step(
             PREDICT,
             f"{self.name}: predicting on {data.name}",
-            (self.folder.name, data.key, data.split),
-            work,
+            (data.key, data.split, places),
+            partial(_predict, models, data, self.runner.cache / "features"),
+            [*(fold.folder.name for fold in folds), *data.needs],
         )
 
     def scoring(self, side: str) -> Step:
-        data, predictions = self.tests[side], self.runner.folder(self.predicting(side))
-        work = partial(_score, predictions, data, self.task)
-        return Step(
-            SCORE, f"{self.name}: scoring on {data.name}", (predictions.name, data.identity), work
-        )
+        data, predicting = self.tests[side], self.predicting(side)
+        work = partial(_score, self.runner.folder(predicting), data, self.task, side)
+        label = f"{self.name}: scoring on {data.name}"
+        return self.runner.step(SCORE, label, (data.identity, side), work, [predicting.key])
 
     def paired(self, side: str) -> Paired:
-        return _paired(self.runner.folder(self.predicting(side)), self.tests[side], self.task)
+        return _paired(self.runner.folder(self.predicting(side)), self.tests[side], self.task, side)
 
     def tally(self, side: str) -> Tally:
         from simgap.measure.ap import BoxTally
 
-        with np.load(
-            self.runner.folder(self.scoring(side)) / "tally.npz", allow_pickle=False
-        ) as stored:
-            fields: dict[str, Any] = {
-                name: value if value.ndim else value.item() for name, value in stored.items()
-            }
+        with np.load(self.runner.folder(self.scoring(side)) / "tally.npz") as stored:
+            fields: dict[str, Any] = {n: v if v.ndim else v.item() for n, v in stored.items()}
         return PixelTally(**fields) if self.task == "segment" else BoxTally(**fields)
 
     def notes(self, side: str) -> list[str]:
         return read_json(self.runner.folder(self.scoring(side)) / "notes.json")
 
+    def mistakes(self, side: str) -> tuple[Mistakes, np.ndarray]:
+        folder = self.runner.folder(self.scoring(side))
+        return Mistakes(**read_json(folder / "mistakes.json")), np.load(folder / "box-scales.npy")
+
 
 def _fingerprint(settings: TrainSettings) -> Any:
-    """All that decides the weights. A hub's files are known by name, and local ones by content."""
-    from simgap.models.device import precision
-    from simgap.models.weights import find_weights
-
-    is_local = settings.weights and Path(settings.weights).expanduser().exists()
-    weights = file_digest(find_weights(settings.weights or "")) if is_local else settings.weights
-    return settings.model_dump(exclude={"tensorboard", "weights"}), weights, precision()
+    return settings.model_dump(exclude={"tensorboard", "weights"}), weights_key(settings.weights)
 
 
 def _train(
-    train: Data,
-    val: Data | None,
+    data: list[Any],
     settings: TrainSettings,
     features: Path,
     until: float,
     earlier: Path | None,
+    start: Path | None,
     folder: Path,
 ) -> None:
-    from simgap.train.training import train_model
+    """`earlier` is this same run at its last rung, and `start` the model that it fine-tunes."""
+    from simgap.train.training import TrainingData, train_model
 
-    task = settings.spec.task
+    task, (*labelled, val, unlabelled) = settings.spec.task, data
     if earlier and not (folder / CHECKPOINT).exists():
         shutil.copyfile(earlier / CHECKPOINT, folder / "copy.partial")
         (folder / "copy.partial").rename(folder / CHECKPOINT)
-    train_model(
-        folder,
-        [train.mapped(task)],
-        settings,
-        val.mapped(task) if val else None,
-        None,
-        features,
-        until,
+    sets = TrainingData(
+        [each.mapped(task) for each in labelled],
+        val and val.mapped(task),
+        unlabelled and unlabelled.load(),
     )
+    train_model(folder, sets, settings, start, features, until)
 
 
-def _predict(model: Path, data: Data, features: Path, folder: Path) -> None:
-    from simgap.train.prediction import predict_dataset
+def _predict(
+    models: list[tuple[Path, list[int] | None]], data: Data, features: Path, folder: Path
+) -> None:
+    from simgap.train.prediction import predict_in_parts
 
-    predict_dataset(model, data.load(), folder, features)
+    predict_in_parts(models, data.load(), folder, features)
 
 
-def _paired(predictions: Path, data: Data, task: Task) -> Paired:
+def _paired(predictions: Path, data: Data, task: Task, side: str) -> Paired:
     dataset = replace(data.load(), notes=())
-    return pair(Truth(dataset, dataset, task), predictions, data.mapping)
+    return pair(Truth(dataset, dataset, task), predictions, data.mapping, allow_seen=side == "val")
 
 
-def _score(predictions: Path, data: Data, task: Task, folder: Path) -> None:
-    paired = _paired(predictions, data, task)
+def _score(predictions: Path, data: Data, task: Task, side: str, folder: Path) -> None:
+    paired = _paired(predictions, data, task, side)
     np.savez(folder / "tally.npz", **vars(tally(paired, ScoreSettings())))
     write_json(folder / "notes.json", paired.truth.notes)
+    if side in ("sim", "real"):
+        mistakes, scales = mistakes_of(paired, ScoreSettings())
+        write_json(folder / "mistakes.json", mistakes.model_dump())
+        np.save(folder / "box-scales.npy", scales)

@@ -12,7 +12,7 @@ from simgap.data.dataset import Dataset
 from simgap.report.drawing import PANEL_SIDE, save_row, truth_and_prediction
 from simgap.study.scoring import Paired
 
-FRAMES_EACH = 3
+BEST_FRAMES, WORST_FRAMES = 3, 24
 SCENES = 2
 
 
@@ -21,8 +21,8 @@ def best_and_worst(
 ) -> list[Picture]:
     scored = np.flatnonzero(np.isfinite(quality))
     ranked = scored[np.argsort(quality[scored], kind="stable")].tolist()
-    worst = ranked[: min(FRAMES_EACH, (len(ranked) + 1) // 2)]
-    best = ranked[len(worst) :][::-1][:FRAMES_EACH]
+    worst = ranked[: min(WORST_FRAMES, (len(ranked) + 1) // 2)]
+    best = ranked[len(worst) :][::-1][:BEST_FRAMES]
     figure = "mean IoU of its classes" if paired.task == "segment" else "F1"
     sections: dict[Literal["best", "worst"], list[int]] = {"best": best, "worst": worst}
     pictures = []

@@ -12,6 +12,7 @@ from pydantic import Field
 from simgap.core.errors import SimgapError, some
 from simgap.core.labels import Boxes, Classes, Sample, Task, central_square
 from simgap.core.progress import track
+from simgap.core.results import Mistakes
 from simgap.core.settings import Settings
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.formats.export import sized
@@ -225,6 +226,16 @@ def _tally_boxes(paired: Paired, settings: ScoreSettings) -> Tally:
         tie_order=sorted(range(len(ids)), key=ids.__getitem__),
         sized=all(sample.size != UNKNOWN_SIZE for sample in samples),
     )
+
+
+def mistakes_of(paired: Paired, settings: ScoreSettings) -> tuple[Mistakes, np.ndarray]:
+    """With, for boxes, each frame's log ratio of the true sides to the predicted ones."""
+    from simgap.diagnose.mistakes import box_mistakes, mask_mistakes
+
+    sides = paired.truth.samples, paired.predicted, paired.classes
+    if paired.task == "segment":
+        return mask_mistakes(*sides, settings.draws), np.zeros(0)
+    return box_mistakes(*sides, settings.confidence)
 
 
 def estimates(

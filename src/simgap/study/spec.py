@@ -6,16 +6,17 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, field_validator, model_validator
 
 from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.files import check_version, read_yaml
 from simgap.core.labels import Task
-from simgap.core.settings import Settings, Size, nested, overlay
+from simgap.core.settings import Settings, Size, flattened, nested, overlay
 from simgap.data.loading import anchored
 from simgap.measure.resampling import DRAWS
 from simgap.render.settings import Engine
 from simgap.render.source import load_source
+from simgap.study.tune_settings import TuneSettings
 from simgap.train.settings import TrainSettings
 from simgap.worlds.catalogue import PRESETS, anchored_world, read_world
 
@@ -45,6 +46,16 @@ class Halving(Settings):
         return self
 
 
+def _is_budget(value: int | str) -> int | str:
+    if not re.fullmatch(r"[1-9]\d*|(100|(?!0+(\.0*)?%)\d{1,2}(\.\d+)?)%", str(value)):
+        raise ValueError("give a number of frames, or a share such as 10%")
+    return value if str(value).endswith("%") else int(value)
+
+
+Budget = Annotated[int | str, AfterValidator(_is_budget)]
+RENDERING = ("engine", "spp", "bounces", "denoise", "highlights")
+
+
 class RunSpec(Settings):
     """One model: how its training set is rendered, and what differs in its training."""
 
@@ -52,8 +63,24 @@ class RunSpec(Settings):
     spp: int | None = Field(None, ge=1, le=65536)
     bounces: int = Field(3, ge=0, le=256)
     denoise: bool = False
+    highlights: bool = False
     world: dict[str, Any] = {}  # changes to the study's world or its sensor
+    tuned: Literal["sensor", "world"] | None = None  # what is fitted to the unlabelled images
+    mix: list[str] | dict[str, PositiveFloat] = Field(["sim"], min_length=1)  # a list goes by size
+    real_frames: Budget | None = None  # how many of the real training labels it may use
+    choose: Literal["random", "select"] = "random"  # those frames
+    pretrain: float = Field(0, ge=0, lt=1)  # the share of its steps that come first, on sim alone
+    self_training: bool = False
     train: dict[str, Any] = {}
+
+    def changed(self, changes: dict[str, Any]) -> "RunSpec":
+        """A key is the run's own, or one of the world's if it has a dot, or one of training."""
+        dotted = {}
+        for key, value in changes.items():
+            is_own = key.partition(".")[0] in RunSpec.model_fields
+            dotted[key if is_own else f"world.{key}" if "." in key else f"train.{key}"] = value
+        values = self.model_dump(exclude={"mix"} & changes.keys())
+        return RunSpec.parse(overlay(values, nested(dotted)), "sweep")
 
 
 class Study(Settings):
@@ -62,7 +89,9 @@ class Study(Settings):
     world: dict[str, Any]  # a world file's contents
     sim: str | None = None  # a dataset to use instead of rendering the world
     stand_in: dict[str, Any] | None = None  # the world that takes the place of absent real data
-    real: str | None = None
+    real: list[str] = []  # every run is scored on each; they are named real, real2 and so on
+    unlabelled: str | None = None  # real images to learn from; by default, those of real's train
+    datasets: dict[str, str | dict[str, Any]] = {}  # more to train on, by name: a path or a world
     classes: str | dict[str, Any] | None = None
     names: str | list[str] | None = None
     clips: str = "auto"
@@ -72,20 +101,33 @@ class Study(Settings):
     size: Size = (480, 360)
     seed: int = Field(0, ge=0)
     train: dict[str, Any] = {}
-    sweep: dict[str, list[Any] | None] = {}  # values of training settings, crossed with the runs
+    models: dict[
+        str, dict[str, Any] | None
+    ] = {}  # named changes to training, crossed with the runs
+    sweep: dict[str, list[Any] | None] = {}  # values of settings, crossed with the runs
+    budgets: list[Budget] = []  # values of real_frames, for the runs that use real labels
+    folds: Annotated[int, Field(ge=2, le=100)] | Literal["auto"] | None = None  # of the real set
+    question: Literal["fidelity", "labels", "ladder"] | None = None  # adds that analysis
+    tuning: TuneSettings = TuneSettings()
     halving: Halving | None = None
     converged: float = 30  # runs under this sim score stay out of the analysis
     draws: int = Field(DRAWS, ge=0, le=100_000)
     runs: dict[str, RunSpec | None] = {}  # null leaves one out
 
+    @field_validator("real", mode="before")
+    @classmethod
+    def _listed(cls, real: Any) -> Any:
+        return [real] if isinstance(real, str) else real or []
+
+    @field_validator("sweep", mode="before")
+    @classmethod
+    def _by_dotted_key(cls, sweep: Any) -> Any:
+        return flattened(sweep) if isinstance(sweep, dict) else sweep
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (
-            not 0
-            < len(self.runs or [1])
-            * math.prod(len(v) for v in self.sweep.values() if v is not None)
-            <= MAX_RUNS
-        ):
+        crossed = [self.runs, self.models, self.budgets, *self.sweep.values()]
+        if [] in self.sweep.values() or math.prod(len(v or [1]) for v in crossed) > MAX_RUNS:
             raise ValueError(f"a sweep must make from 1 to {MAX_RUNS:,} runs")
         names = [name for name, _ in self.expanded()]
         for name in (self.name, *names):
@@ -103,18 +145,43 @@ class Study(Settings):
             raise ValueError("it validates, but renders no frames for that; set frames.val")
         if self.sim and not self.real:
             raise ValueError("a dataset of your own has no stand-in; pass --real too")
+        if self.folds and self.validate_on == "real":
+            raise ValueError("folds leave no real frames to validate on; set validate_on to sim")
+        self._check_sources()
         return self
 
+    def _check_sources(self) -> None:
+        if taken := [
+            name for name in self.datasets if re.fullmatch(r"sim|real\d*|unlabelled", name)
+        ]:
+            raise ValueError(f"datasets: the name '{taken[0]}' is the study's own; choose another")
+        for name, run in self.expanded():
+            for source in run.mix:
+                if source not in self.datasets and not re.fullmatch(r"sim|real([2-9]\d*)?", source):
+                    known = ["sim", "real", *self.datasets]
+                    raise ValueError(f"{name}: {unknown_name('dataset', source, known)}")
+            if run.real_frames and "real" not in run.mix:
+                raise ValueError(f"{name}: has real_frames, but no real data; add real to its mix")
+            if self.sim and (run.tuned or run.world):
+                raise ValueError(f"{name}: changes the world, but --sim is used; set it to null")
+
     def expanded(self) -> list[tuple[str, RunSpec]]:
-        """Each run under each combination of the sweep."""
+        """Each run with each model, at each budget, under each combination of the sweep."""
         runs = {name: run for name, run in (self.runs or {"sim": RunSpec()}).items() if run}
+        models = {name: train for name, train in self.models.items() if train is not None} or {
+            "": {}
+        }
         sweep = {key: values for key, values in self.sweep.items() if values is not None}
         found = []
-        for (name, run), values in product(runs.items(), product(*sweep.values())):
-            changes = dict(zip(sweep, values, strict=True))
-            parts = [_label(key, value) for key, value in changes.items() if len(sweep[key]) > 1]
-            label = "_".join([name] * (len(runs) > 1 or not parts) + parts)
-            found.append((label, run.model_copy(update={"train": {**run.train, **changes}})))
+        for (name, run), (model, train) in product(runs.items(), models.items()):
+            budgets: list[Any] = self.budgets if "real" in run.mix and not run.real_frames else []
+            for budget, *values in product(budgets or [None], *sweep.values()):
+                changes = dict(zip(sweep, values, strict=True))
+                parts = [model] * (len(models) > 1) + [_label("real_frames", budget)] * bool(budget)
+                parts += [_label(key, v) for key, v in changes.items() if len(sweep[key]) > 1]
+                label = "_".join([name] * (len(runs) > 1 or set(sweep) <= {"seed"}) + parts) or name
+                own = {"train": {**train, **run.train}, "real_frames": budget or run.real_frames}
+                found.append((label, run.model_copy(update=own).changed(changes)))
         return found
 
     def training(self, run: RunSpec | None = None) -> TrainSettings:
@@ -145,7 +212,9 @@ class Study(Settings):
             "world": load_source(self.world).written(),
             "stand_in": load_source(self.stand_in_world()).written(),
             "train": {k: v for k, v in shared.items() if (k, v) != ("seed", self.seed)},
+            "models": {},
             "sweep": {},
+            "budgets": [],
             "runs": {
                 name: {
                     **run.model_dump(),
@@ -157,8 +226,9 @@ class Study(Settings):
 
 
 def _label(key: str, value: Any) -> str:
-    prefix = {"model": "", "optimiser": "", "learning_rate": "lr"}.get(key, key)
-    return re.sub(r"[^\w.+-]+", "-", f"{prefix}{value}")
+    bare = dict.fromkeys(("model", "optimiser", "engine", "real_frames"), "")
+    prefix = {**bare, "learning_rate": "lr"}.get(key, key.removeprefix("world."))
+    return re.sub(r"[^\w.+-]+", "-", f"{prefix}{value}".replace("%", "pc")).rstrip("-")
 
 
 def load_study(study: str | Path, changes: dict[str, Any], scale: str | None = None) -> Study:
@@ -201,9 +271,18 @@ def _resolved(values: dict[str, Any], folder: Path) -> dict[str, Any]:
             )
         elif isinstance(world, dict):
             values[name] = anchored_world(world, folder)
-    for name in ("sim", "real", "classes", "names"):
+    for name in ("sim", "real", "unlabelled", "classes", "names"):
         if isinstance(values.get(name), str):
             values[name] = anchored(values[name], folder)
+    if isinstance(values.get("real"), list):
+        values["real"] = [anchored(str(data), folder) for data in values["real"]]
+    if isinstance(values.get("datasets"), dict):
+        values["datasets"] = {
+            name: anchored_world(data, folder)
+            if isinstance(data, dict)
+            else anchored(str(data), folder)
+            for name, data in values["datasets"].items()
+        }
     if isinstance(train := values.get("train"), dict) and isinstance(train.get("weights"), str):
         values["train"] = {**train, "weights": anchored(train["weights"], folder)}
     return values

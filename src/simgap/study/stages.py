@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simgap.core.cache import digest, file_digest
 from simgap.core.errors import SimgapError, some, unknown_name
-from simgap.core.files import new_folder, require_unused
+from simgap.core.files import new_file, new_folder, require_unused
 from simgap.core.images import read_image
 from simgap.core.labels import Task
 from simgap.core.progress import say
@@ -15,10 +16,11 @@ from simgap.core.results import Written
 from simgap.core.settings import nested, parse_size
 from simgap.data.dataset import Dataset
 from simgap.data.fingerprint import content_key
-from simgap.data.loading import DataLike, open_dataset
+from simgap.data.loading import DataLike, open_dataset, open_unlabelled
 from simgap.data.mapping import ClassesLike, ClassMap, by_name, load_class_map
 from simgap.data.tables import TableLike, key
 from simgap.models.catalogue import DEFAULTS
+from simgap.study.executors import on_gpu, open_executor
 from simgap.study.paths import PathLike
 from simgap.train.card import CARD, ModelCard
 from simgap.train.settings import TrainSettings
@@ -38,13 +40,15 @@ def render(
     depth: bool = False,
     normals: bool = False,
     workers: int = 1,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
     set: dict[str, Any] | None = None,
     **tracing: object,
 ) -> Written:
     """Render `n` labelled frames of `world`: a built-in's name, a world file or a `World`.
 
-    `set` changes the world by dotted key. `tracing` takes engine, spp, bounces, denoise, size
-    and seed.
+    `set` changes the world by dotted key. `tracing` takes engine, spp, bounces, denoise,
+    highlights, size and seed. Shards go to `workers` processes, a `scheduler` or an `executor`.
     """
     from simgap.render.pipeline import render_dataset
     from simgap.render.settings import TraceSettings
@@ -68,8 +72,8 @@ def render(
         default_splits(n, source.clip_length),
         ["depth"] * depth + ["normals"] * normals,
     )
-    with new_folder(Path(out)) as folder:
-        empty = render_dataset(folder, source, settings, splits, extras, workers)
+    with open_executor(scheduler, executor, workers) as pool, new_folder(Path(out)) as folder:
+        empty = render_dataset(folder, source, settings, splits, extras, pool and on_gpu(pool))
     shares = ", ".join(f"{end - start} {split}" for split, (start, end) in splits.items())
     notes = [f"splits: {shares}", f"contact sheet: {Path(out) / 'preview.jpg'}"]
     notes += [
@@ -85,6 +89,7 @@ def train(
     task: str | None = None,
     val: DataLike | None = None,
     init: PathLike | None = None,
+    unlabelled: DataLike | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
     **training: Any,
@@ -92,8 +97,8 @@ def train(
     """Train on one dataset or several, into a model folder. If it is interrupted, the same call
     goes on from its last checkpoint.
 
-    `val` chooses the checkpoint, and `init` is a model to go on from. `training` takes `model`
-    and the other training settings.
+    `val` chooses the checkpoint, and `init` is a model to go on from. `unlabelled` images are
+    for self-training. `training` takes `model` and the other training settings.
     """
     require_unused(Path(out))
     given = [data] if isinstance(data, str | os.PathLike | Dataset) else data
@@ -110,18 +115,21 @@ def train(
         [mapping.apply(dataset) for dataset in sets],
         mapping.apply(held_out) if held_out else None,
     )
+    images = open_unlabelled(unlabelled) if unlabelled else None
     job = digest(
+        images and content_key(images, None),
         settings.model_dump(),
         [content_key(d, kind) for d in (*sets, held_out) if d],
         start and file_digest(start / CARD),
     )
-    from simgap.train.training import train_model
+    from simgap.train.training import TrainingData, train_model
 
     with new_folder(Path(out), job=job) as folder:
-        card = train_model(folder, sets, settings, held_out, start)
+        card = train_model(folder, TrainingData(sets, held_out, images), settings, start)
         if card.status == "diverged":
             raise SimgapError(f"training diverged at step {card.steps}; set a lower learning_rate")
     notes = [f"trained {settings.model} on {dataset} ({len(dataset)} images)" for dataset in sets]
+    notes += [f"self-trained on {images} ({len(images)} images)"] if images else []
     notes += [f"left out of {d.path}: {some(d.left_out, 20)}" for d in sets if d.left_out]
     notes += (
         [f"checkpoint chosen on {held_out}, where it scores {card.val_score:.1f}"]
@@ -183,13 +191,22 @@ def _shared_classes(datasets: list[Dataset], task: Task) -> ClassMap:
 
 
 def predict(
-    model: PathLike, images: DataLike, out: PathLike, *, draw: bool = True, confidence: float = 0.25
+    model: PathLike,
+    images: DataLike,
+    out: PathLike,
+    *,
+    draw: bool = True,
+    confidence: float = 0.25,
+    crf: bool | None = None,
 ) -> Written:
     """Predict for one photo, a folder of photos, or a dataset (its test split, unless named).
 
     With `draw`, a detector also writes each photo with its boxes of at least `confidence`.
+    `crf` overrides whether a segmenter's masks go through the dense CRF.
     """
     card = ModelCard.read(Path(model))
+    if crf and card.task != "segment":
+        raise SimgapError(f"{model}: is a detector, and the CRF refines masks; leave out --crf")
     require_unused(Path(out))
     whole, split = open_dataset(images, card.task, names=card.classes)  # no label is read
     default = "all" if whole.format == "images" else whole.default_split(card.task, "test", "val")
@@ -198,7 +215,7 @@ def predict(
     from simgap.train.prediction import predict_dataset
 
     with new_folder(Path(out)) as folder:
-        boxed = predict_dataset(Path(model), dataset, folder)
+        boxed = predict_dataset(Path(model), dataset, folder, crf)
         for sample in boxed if draw else ():
             save_with_boxes(
                 folder / "drawn" / f"{sample.name}.jpg", sample, card.classes, confidence
@@ -234,13 +251,11 @@ def export(
     content, usage = export_onnx(
         Path(model), sides, read_image(Path(check_on)) if check_on else None
     )
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{file.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(file)
+    new_file(file, content)
     return Written(
         out=str(out),
         images=0,
         classes=list(card.classes),
-        notes=[usage, "checked against ONNX Runtime"],
+        notes=[usage, "checked against ONNX Runtime"]
+        + ["the CRF is not part of the file"] * bool(card.crf),
     )

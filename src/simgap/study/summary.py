@@ -3,43 +3,54 @@
 from itertools import combinations
 from typing import Any
 
+from simgap.core.errors import some
 from simgap.core.results import Difference, Results, Run
+from simgap.diagnose.explanation import Evidence, explained_gap
 from simgap.measure.analysis import Trial, analyse
 from simgap.measure.estimates import Estimate, paired_difference
-from simgap.measure.gaps import measure_gap
+from simgap.study.fidelity import fidelity_of, with_repeats
+from simgap.study.groups import Estimates, effects, settings_of
 from simgap.study.halving import setting_of
+from simgap.study.inputs import Inputs
+from simgap.study.label_curve import label_curve
+from simgap.study.ladder import ladder_of
 from simgap.study.model_steps import Arm
 from simgap.study.scoring import estimates
+from simgap.study.set_steps import profile_of
 from simgap.study.spec import BUILT_IN, REAL_RUN, Study
 
 MAX_COMPARED_RUNS = 6  # with more, the headline run is compared with the next few
 
 
-def summarise(study: Study, arms: list[Arm]) -> Results:
-    on_sim, on_real = (_estimates(arms, side, study.draws) for side in ("sim", "real"))
-    stand_in = arms[0].tests["real"].load().simulated
-    runs = [_run(arm, on_sim[arm.name], on_real, stand_in) for arm in arms]
-    results = Results(
-        name=study.name,
-        classes=list(arms[0].card().classes),
-        runs=runs,
-        notes=_notes(study, arms, runs),
-    )
-    results.comparisons = _comparisons(results, on_real)
-    swept = [(arm, run) for arm, run in zip(arms, runs, strict=True) if arm.name != REAL_RUN]
-    if (
-        len(
-            {
-                (arm.settings.model, arm.settings.optimiser, arm.settings.learning_rate)
-                for arm, _ in swept
-            }
-        )
-        > 1
-    ):
+def summarise(
+    study: Study, inputs: Inputs, arms: list[Arm], left_out: dict[str, list[str]]
+) -> Results:
+    found = {side: _estimates(arms, side, study.draws) for side in arms[0].tests}
+    runs = [_run(arm, arms, found) for arm in arms]
+    notes = _notes(study, inputs, arms, runs)
+    notes += [
+        f"Left out, for want of {lack}: {some(names, 6)}." for lack, names in left_out.items()
+    ]
+    results = Results(name=study.name, classes=list(arms[0].card().classes), runs=runs, notes=notes)
+    done = [(arm, run) for arm, run in zip(arms, runs, strict=True) if run.status == "done"]
+    settings = settings_of([arm for arm, _ in done], found)
+    settings = with_repeats(settings) if study.question == "fidelity" else settings
+    results.groups, results.effects = [s.record() for s in settings], effects(settings)
+    if study.question == "fidelity":
+        results.fidelity = fidelity_of(settings)
+    elif study.question == "labels":
+        results.labels = label_curve(settings)
+    elif study.question == "ladder":
+        is_blind = inputs.is_stand_in and "train" not in inputs.reals["real"].splits
+        results.ladder = ladder_of(settings, not is_blind)
+    elif len(settings) == len(done):  # with several seeds, single runs are not compared
+        results.comparisons = _comparisons(results, found["real"])
+    swept = [arm.settings for arm in arms if not arm.is_control]
+    if not study.question and len({(s.model, s.optimiser, s.learning_rate) for s in swept}) > 1:
         trials = [
-            _trial(arm, run, on_sim[arm.name], on_real[arm.name])
-            for arm, run in swept
-            if run.status == "done"
+            _trial(arm, run, found["sim"][arm.name], found["real"][arm.name])
+            for arm, run in done
+            if not arm.is_control
         ]
         results.analysis = analyse(trials, study.converged)
     return results
@@ -57,26 +68,44 @@ def _estimates(arms: list[Arm], side: str, draws: int) -> dict[str, Estimate]:
     return found
 
 
-def _run(arm: Arm, on_sim: Estimate, on_real: dict[str, Estimate], stand_in: bool) -> Run:
-    gap, card, spec = measure_gap(on_sim, on_real[arm.name]), arm.card(), arm.settings.spec
+def _evidence(arm: Arm, side: str, found: Estimates) -> Evidence:
+    clips = [sample.clip for sample in arm.tests[side].load().samples]
+    return Evidence(
+        found[side][arm.name], arm.tally(side), clips, profile_of(arm, side), *arm.mistakes(side)
+    )
+
+
+def _run(arm: Arm, arms: list[Arm], found: Estimates) -> Run:
+    gap = explained_gap(_evidence(arm, "sim", found), _evidence(arm, "real", found))
+    card, spec, on_real = arm.card(), arm.settings.spec, found["real"]
     run = Run(
-        **{**dict(gap), "stand_in": stand_in},
+        **{**dict(gap), "stand_in": arm.tests["real"].load().simulated},
         **card.model_dump(
             include={"status", "real_images", "val_score", "steps", "planned_steps", "history"}
         ),
         name=arm.name,
         seed=arm.settings.seed,
         model=f"models/{arm.name}",
-        real_sets=[gap.real],
+        trained_on=arm.trained_on(),
+        real_sets=[found[side][arm.name].score for side in found if side.startswith("real")],
         settings={
             **arm.settings.model_dump(),
+            **arm.run.model_dump(exclude={"train", "mix"}),
             "head": spec.head,
             "backbone": spec.backbone,
             "family": spec.family,
         },
     )
-    if REAL_RUN in on_real:
-        oracle = paired_difference((REAL_RUN, arm.name), on_real[REAL_RUN], on_real[arm.name])
+    if "val" in found:
+        run.val_score = found["val"][arm.name].score.score
+
+    def likeness(control: Arm) -> tuple[bool, bool]:
+        return control.settings.model == arm.settings.model, control.settings.seed == run.seed
+
+    if control := max((other for other in arms if other.is_control), key=likeness, default=None):
+        oracle = paired_difference(
+            (control.name, arm.name), on_real[control.name], on_real[arm.name]
+        )
         run.gap_oracle, run.gap_oracle_interval = oracle.difference, oracle.interval
     return run
 
@@ -106,7 +135,7 @@ def _trial(arm: Arm, run: Run, on_sim: Estimate, on_real: Estimate) -> Trial:
     )
 
 
-def _notes(study: Study, arms: list[Arm], runs: list[Run]) -> list[str]:
+def _notes(study: Study, inputs: Inputs, arms: list[Arm], runs: list[Run]) -> list[str]:
     notes = []
     if any(run.status == "stopped" for run in runs):
         done, planned = sum(run.steps for run in runs), sum(run.planned_steps for run in runs)
@@ -119,15 +148,25 @@ def _notes(study: Study, arms: list[Arm], runs: list[Run]) -> list[str]:
     if diverged := [run.name for run in runs if run.status == "diverged"]:
         notes.append(f"Diverged, and scored with their last sound weights: {', '.join(diverged)}.")
     if len({run.seed for run in runs}) == 1 < len(runs):
-        notes.append("Each run has one training seed, so a margin of a point or two may be luck.")
-    if arms[-1].name == REAL_RUN:
+        notes.append(
+            "Each run has one training seed. Intervals between render settings take the luck of "
+            "training from the scatter of the runs at 40 samples and more, if there are several."
+            if study.question == "fidelity"
+            else "Each run has one training seed, so a margin of a point or two may be luck."
+        )
+    if len(arms) > 1 and arms[-1].name == REAL_RUN:
         notes.append(
             f"The run '{REAL_RUN}' trained on real labels; its sim score is on the "
             f"frames of '{arms[-2].name}'."
         )
-    if not study.real:
+    if inputs.folds:
+        notes.append(
+            f"The real set was cross-validated by clip in {len(inputs.folds)} folds: a frame is "
+            "scored by the model that did not train on its fold. models/ has the first fold's."
+        )
+    if inputs.is_stand_in:
         command = f"simgap run {study.name if study.name in BUILT_IN else 'STUDY'} --real"
-        public = arms[0].task == "segment" and "road" in arms[0].train.mapping.members
+        public = arms[0].task == "segment" and "road" in inputs.mapping.members
         notes.append(
             f"For real photos, run: {command} "
             + ("camvid (or --real YOUR_FOLDER)" if public else "YOUR_FOLDER")

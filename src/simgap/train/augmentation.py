@@ -1,6 +1,6 @@
 """Random changes to a training image and its labels."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,46 +15,61 @@ CLOSE_UP = (1.3, 2.8)  # the range of zooms
 GREY = (114, 114, 114)
 
 
-def augment(
-    image: np.ndarray, labels: Labels, kind: str, rng: Rng, close_up: bool = False
-) -> tuple[np.ndarray, Labels]:
-    """The paper's are a flip, brightness and contrast, noise and blur; "strong" adds zoom,
-    shift, colour and erasing. A `close_up` zooms in on an object, for a backbone with one scale."""
+class Warp(NamedTuple):
+    """A zoom about the centre and a shift by a share of the size, on a canvas of the same size."""
+
+    zoom: float = 1.0
+    shift: Any = 0.0
+    mirror: bool = False
+
+    def _map(self, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        scale = np.array([-self.zoom if self.mirror else self.zoom, self.zoom])
+        return scale, np.array(size) * (0.5 + self.shift - scale / 2)
+
+    def pixels(self, image: np.ndarray, **options: Any) -> np.ndarray:
+        scale, offset = self._map(image.shape[1::-1])
+        matrix = np.column_stack(
+            [np.diag(scale), offset + (scale - 1) / 2]
+        )  # OpenCV counts centres
+        return cv2.warpAffine(image, matrix, image.shape[1::-1], **options)
+
+    def labels(self, labels: Labels, size: tuple[int, ...]) -> Labels:
+        if isinstance(labels, Boxes):
+            return trainable(labels.moved(*self._map(size)), size)
+        return self.pixels(labels, flags=cv2.INTER_NEAREST, borderValue=IGNORE)
+
+
+def augment(image: np.ndarray, labels: Labels, kind: str, rng: Rng) -> tuple[np.ndarray, Labels]:
+    shown, warp = augmented_view(image, kind, rng)
+    return shown, warp.labels(labels, image.shape[1::-1])
+
+
+def augmented_view(
+    image: np.ndarray, kind: str, rng: Rng, subjects: Boxes | None = None
+) -> tuple[np.ndarray, Warp]:
+    """The paper's are a flip, brightness and contrast, noise and blur; "strong" adds zoom, shift,
+    colour and erasing. It zooms in on one of `subjects`, for a backbone with one scale."""
     if kind == "none":
-        return image, labels
-    strong, mirror, zoom, shift = kind == "strong", rng.random() < 0.5, 1.0, np.zeros(2)
-    if strong and close_up and isinstance(labels, Boxes) and len(labels):
-        zoom, sides = np.exp(rng.uniform(*np.log(CLOSE_UP))), np.sqrt(labels.area) + 1
-        chosen = labels.xyxy[rng.choice(len(labels), p=sides / sides.sum())]
-        centre = chosen.reshape(2, 2).mean(axis=0) / image.shape[1::-1] - 0.5
-        shift = np.clip(
-            rng.uniform(-0.3, 0.3, 2) - zoom * centre * (-1 if mirror else 1, 1),
-            (1 - zoom) / 2,
-            (zoom - 1) / 2,
-        )
-    elif strong:
+        return image, Warp()
+    warp = Warp(mirror=rng.random() < 0.5)
+    if kind == "strong" and subjects:
+        warp = _close_up(subjects, image.shape[1::-1], warp.mirror, rng)
+    elif kind == "strong":
         zoom = np.exp(rng.uniform(-0.3, 0.5))
         shift = rng.uniform(-0.1, 0.1, 2) + (zoom - 1) * rng.uniform(-0.5, 0.5, 2)
-    image, labels = warp(image, labels, zoom, shift, mirror)
-    if strong:
+        warp = Warp(zoom, shift, warp.mirror)
+    image = warp.pixels(image, borderValue=GREY)
+    if kind == "strong":
         image = _erase(_recolour(image, rng), rng)
-    return _degrade(image, rng), labels
+    return image if kind == "mirror" else _degrade(image, rng), warp
 
 
-def warp(
-    image: np.ndarray, labels: Labels, zoom: float, shift: np.ndarray, mirror: bool
-) -> tuple[np.ndarray, Labels]:
-    """Zoom about the centre and shift by a share of the size, on a canvas of the same size."""
-    size = np.array(image.shape[1::-1])
-    scale = np.array([-zoom if mirror else zoom, zoom])
-    offset = size * (0.5 + shift - scale / 2)
-    matrix = np.column_stack([np.diag(scale), offset + (scale - 1) / 2])  # OpenCV counts centres
-    moved = cv2.warpAffine(image, matrix, image.shape[1::-1], borderValue=GREY)
-    if isinstance(labels, Boxes):
-        return moved, trainable(labels.moved(scale, offset), size)
-    return moved, cv2.warpAffine(
-        labels, matrix, image.shape[1::-1], flags=cv2.INTER_NEAREST, borderValue=IGNORE
-    )
+def _close_up(subjects: Boxes, size: tuple[int, ...], mirror: bool, rng: Rng) -> Warp:
+    zoom, sides = np.exp(rng.uniform(*np.log(CLOSE_UP))), np.sqrt(subjects.area) + 1
+    chosen = subjects.xyxy[rng.choice(len(subjects), p=sides / sides.sum())]
+    centre = chosen.reshape(2, 2).mean(axis=0) / size - 0.5
+    shift = rng.uniform(-0.3, 0.3, 2) - zoom * centre * (-1 if mirror else 1, 1)
+    return Warp(zoom, np.clip(shift, (1 - zoom) / 2, (zoom - 1) / 2), mirror)
 
 
 def trainable(boxes: Boxes, size: np.ndarray | tuple[int, ...]) -> Boxes:

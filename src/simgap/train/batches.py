@@ -1,26 +1,20 @@
-"""Batches: augmented images for a network that trains whole, cached features for a frozen one."""
+"""Batches, each of which follows from the seed and its step alone."""
 
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
-from simgap.core.errors import SimgapError
-from simgap.core.images import read_image
-from simgap.core.labels import IGNORE, Boxes, Sample
-from simgap.core.progress import track
+from simgap.core.labels import IGNORE
 from simgap.core.seeds import generator
-from simgap.data.masks import read_truth, require_stated_size
-from simgap.models.centres import centre_targets
 from simgap.models.device import device
-from simgap.train.augmentation import augment, trainable, without_regions
-from simgap.train.features import pixel_digest
-from simgap.train.model import Model
+from simgap.train.augmentation import Rng
+from simgap.train.examples import Example, Examples
+from simgap.train.settings import TrainSettings
 
 
 def indices_at(step: int, batch: int, count: int, seed: int) -> list[int]:
@@ -30,120 +24,73 @@ def indices_at(step: int, batch: int, count: int, seed: int) -> list[int]:
     return [int(_epoch_order(count, seed, place // count)[place % count]) for place in places]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _epoch_order(count: int, seed: int, epoch: int) -> np.ndarray:
     return generator(seed, "epoch", epoch).permutation(count)
 
 
-def _read(sample: Sample) -> np.ndarray:
-    assert sample.image
-    image = read_image(sample.image)
-    require_stated_size(sample, (image.shape[1], image.shape[0]))
-    return image
+class Batches:
+    def __init__(
+        self,
+        sets: Sequence[Examples],
+        settings: TrainSettings,
+        unlabelled: Examples | None = None,
+        taught_from: int = 0,
+    ) -> None:
+        """From the step `taught_from` on, half of each batch is `unlabelled`."""
+        self._sets, self._settings = sets, settings
+        self._unlabelled, self._taught_from = unlabelled, taught_from
+        weights = np.array(settings.mix or [len(examples) for examples in sets], float)
+        self._edges = np.cumsum(weights / weights.sum())[:-1]
 
-
-class ImageSet:
-    """Images are read and augmented as they are needed, so memory stays flat."""
-
-    def __init__(self, samples: Sequence[Sample], model: Model) -> None:
-        self._samples, self._model = samples, model
-        self.digests = [
-            pixel_digest(_read(sample)) for sample in track(samples, len(samples), "reading")
+    def __call__(self, step: int) -> tuple[Any, Any]:
+        settings, rng = self._settings, generator(self._settings.seed, "augment", step)
+        taught = self._unlabelled if step >= self._taught_from else None
+        count = -(-settings.batch // 2) if taught else settings.batch
+        # Evenly spaced points give each set its share of every batch, to within one image.
+        owners = np.searchsorted(self._edges, (np.arange(count) + rng.random()) / count)
+        examples = [
+            self._example(self._sets[owner], step * count + slot, rng)
+            for slot, owner in enumerate(owners)
         ]
+        if taught:
+            examples += [self._example(taught, step * count + slot, rng) for slot in range(count)]
+        inputs: Any
+        targets: Any
+        if isinstance(examples[0][1], Tensor):
+            inputs, targets = _stacked(examples, settings, rng)
+            if taught and settings.spec.task == "segment":
+                _mix_classes(inputs, targets, rng)
+        else:
+            inputs, targets = map(list, zip(*examples, strict=True))
+        return tree_map(lambda t: t.to(device(), non_blocking=True), (inputs, targets))
 
-    def example(self, index: int, rng: np.random.Generator) -> tuple[np.ndarray, Boxes]:
-        sample = self._samples[index]
-        assert sample.boxes is not None
-        image, boxes = without_regions(_read(sample), sample.boxes)
-        (x0, y0, x1, y1), fitted = self._model.window(image), self._model.fitted(image)
-        scale = np.divide(fitted.shape[1::-1], (x1 - x0, y1 - y0))
-        boxes = trainable(boxes.moved(scale, -scale * (x0, y0)), fitted.shape[1::-1])
-        return augment(fitted, boxes, self._model.settings.augmentation, rng)
-
-    def batch(self, step: int) -> tuple[Any, Any]:
-        settings = self._model.settings
-        rng, indices = (
-            generator(settings.seed, "augment", step),
-            indices_at(step, settings.batch, len(self._samples), settings.seed),
-        )
-        examples = [self.example(index, rng) for index in indices]
-        images = [_tensor(image) for image, _ in examples]
-        return images, [
-            (_tensor(boxes.xyxy).float(), _tensor(boxes.labels)) for _, boxes in examples
-        ]
+    def _example(self, examples: Examples, place: int, rng: Rng) -> Example:
+        (index,) = indices_at(place, 1, len(examples), self._settings.seed)
+        return examples.example(index, rng)
 
 
-def _tensor(values: np.ndarray) -> Tensor:
-    return torch.from_numpy(values).to(device())
+def _stacked(examples: list[Example], settings: TrainSettings, rng: Rng) -> tuple[Tensor, Tensor]:
+    """Cropped at random to the smallest among them, or to `random_crop`."""
+    limit = [settings.random_crop] if settings.random_crop and not settings.spec.frozen else []
+    rows, columns = (min([x.shape[axis] for x, _ in examples] + limit) for axis in (0, 1))
+    inputs, targets = [], []
+    for whole, target in examples:
+        y, x = rng.integers(np.subtract(whole.shape[:2], (rows, columns)) + 1)
+        cells = len(target) // len(whole)
+        inputs.append(whole[y : y + rows, x : x + columns])
+        targets.append(target[y * cells : (y + rows) * cells, x * cells : (x + columns) * cells])
+    return torch.stack(inputs), torch.stack(targets)
 
 
-class FeatureSet:
-    """A fixed number of views of each image, embedded once. Targets go to `scratch`."""
-
-    def __init__(self, samples: Sequence[Sample], model: Model, scratch: Path) -> None:
-        assert model.store
-        self._model, self._store, self._scratch = model, model.store, scratch
-        self._upscale = model.network.upscale
-        self._segments = model.settings.spec.task == "segment"
-        scratch.mkdir(parents=True, exist_ok=True)
-        # The masks come first: a fault in one should not wait for the backbone.
-        if self._segments and not [s for s in samples if (read_truth(s) != IGNORE).any()]:
-            raise SimgapError(
-                f"{samples[0].name}: no pixel of this set has a class; check --classes"
-            )
-        self.digests: list[str] = []
-        self._keys: list[str] = []
-        for sample in track(samples, len(samples), "embedding"):
-            self._add(sample)
-
-    def _add(self, sample: Sample) -> None:
-        image, settings = _read(sample), self._model.settings
-        self.digests.append(pixel_digest(image))
-        labels: Any = read_truth(sample) if self._segments else sample.boxes
-        if not self._segments:
-            image, labels = without_regions(image, labels)
-        for view in range(settings.views if settings.augmentation != "none" else 1):
-            # Views follow from the picture alone, so that runs with other seeds share them.
-            rng = generator(self.digests[-1], view)
-            shown, moved = augment(
-                image, labels, settings.augmentation if view else "none", rng, close_up=True
-            )
-            key = self._store.add(shown)
-            rows, columns = (side * self._upscale for side in self._store[key].shape[:2])
-            np.save(
-                self._scratch / f"{len(self._keys)}.npy",
-                self._target(moved, image.shape[1::-1], rows, columns),
-            )
-            self._keys.append(key)
-
-    def _target(self, labels: Any, size: tuple[int, ...], rows: int, columns: int) -> np.ndarray:
-        if self._segments:
-            return cv2.resize(labels, (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
-        in_cells = trainable(labels, size).moved(np.divide((columns, rows), size), (0, 0))
-        return centre_targets(in_cells, rows, columns)
-
-    def batch(self, step: int) -> tuple[Any, Any]:
-        """Examples are cropped at random to the smallest grid among them."""
-        settings = self._model.settings
-        rng, indices = (
-            generator(settings.seed, "augment", step),
-            indices_at(step, settings.batch, len(self._keys), settings.seed),
-        )
-        embedded = [self._store[self._keys[index]] for index in indices]
-        rows, columns = (min(features.shape[axis] for features in embedded) for axis in (0, 1))
-        inputs, targets = [], []
-        for index, features in zip(indices, embedded, strict=True):
-            y, x = rng.integers(np.subtract(features.shape[:2], (rows, columns)) + 1)
-            features, target = (
-                features[y : y + rows, x : x + columns],
-                torch.from_numpy(np.load(self._scratch / f"{index}.npy")),
-            )
-            target = target[
-                y * self._upscale : (y + rows) * self._upscale,
-                x * self._upscale : (x + columns) * self._upscale,
-            ]
-            # Mirrored features keep their classes, but not where in a patch an edge lies.
-            mirror = self._segments and rng.random() < 0.5
-            inputs.append(features.flip(1) if mirror else features)
-            targets.append(target.flip(1) if mirror else target)
-        return torch.stack(inputs).to(device()), torch.stack(targets).to(device())
+def _mix_classes(inputs: Tensor, targets: Tensor, rng: Rng) -> None:
+    """Paste half of the classes of each labelled example onto an unlabelled one (ClassMix)."""
+    half, cells = len(inputs) // 2, targets.shape[1] // inputs.shape[1]
+    for source in range(half):
+        centres = targets[source, cells // 2 :: cells, cells // 2 :: cells]
+        present = np.setdiff1d(centres.numpy(), [IGNORE])
+        chosen = torch.from_numpy(rng.permutation(present)[: len(present) // 2]).to(centres.dtype)
+        pasted = torch.isin(centres, chosen)
+        inputs[half + source][pasted] = inputs[source][pasted]
+        pasted = pasted.repeat_interleave(cells, 0).repeat_interleave(cells, 1)
+        targets[half + source][pasted] = targets[source][pasted]

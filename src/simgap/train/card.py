@@ -7,6 +7,7 @@ from simgap.core.errors import SimgapError
 from simgap.core.files import check_version, read_json, write_json
 from simgap.core.labels import Classes, Task
 from simgap.core.settings import Settings
+from simgap.models.crf_settings import CrfSettings
 from simgap.train.settings import TrainSettings
 
 FORMAT_VERSION = 1
@@ -29,6 +30,8 @@ class ModelCard(Settings):
     real_images: int  # those not known to be rendered
     validated_on: str | None  # the real labels that chose the checkpoint
     val_score: float | None
+    crf: CrfSettings | None  # as fitted
+    unlabelled_images: int
     history: list[dict[str, Any]]
     trained_on: list[str]  # a hash of each training image's pixels
 

@@ -1,19 +1,19 @@
 """A frozen backbone's features, kept on disk by the pixels that they came from."""
 
+import os
 import uuid
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from simgap.core.cache import bytes_digest
+from simgap.data.fingerprint import pixel_digest
 from simgap.models.dinov2 import Dinov2, patch_grid
-
-
-def pixel_digest(image: np.ndarray) -> str:
-    """The same for one picture under any file name, and in any lossless format."""
-    return bytes_digest(str(image.shape).encode() + image.tobytes())
 
 
 class FeatureStore:
@@ -28,14 +28,28 @@ class FeatureStore:
         """Embed `image` unless that has been done; return its key."""
         rows, columns = patch_grid(image.shape[0], image.shape[1], self._max_patches)
         key = f"{pixel_digest(image)}-{rows}x{columns}"
-        if not self._path(key).exists():
+        if not self._is_whole(key):
+            features = self._backbone.embed(image, self._max_patches).cpu()
             partial = self._folder / f".{uuid.uuid4().hex}.partial"
-            save_file({"features": self._backbone.embed(image, self._max_patches)}, partial)
+            save_file({"features": features}, partial, {"crc32": _checksum(features)})
             partial.replace(self._path(key))
+        with suppress(OSError):  # pruning goes by this time; the file may be another user's
+            os.utime(self._path(key))
         return key
 
     def __getitem__(self, key: str) -> Tensor:
         return load_file(self._path(key))["features"]
 
+    def _is_whole(self, key: str) -> bool:
+        try:
+            with safe_open(self._path(key), "pt") as file:
+                return file.metadata() == {"crc32": _checksum(file.get_tensor("features"))}
+        except (OSError, SafetensorError):
+            return False
+
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.safetensors"
+
+
+def _checksum(features: Tensor) -> str:
+    return str(zlib.crc32(features.contiguous().view(torch.uint8).numpy().data))

@@ -28,13 +28,16 @@ def fit(
     checkpoint: Path,
     validate: Callable[[], float] | None = None,
     until: float = 1.0,
+    teacher: nn.Module | None = None,
 ) -> Progress:
     """Train for the share `until` of `steps`, going on from `checkpoint` if it exists.
 
     The network ends with its best weights by `validate`, or else its last sound ones. All
     randomness follows from the seed and the step, so a resumed run equals an unbroken one.
+    A `teacher` is kept at the moving average of the network's weights.
     """
-    state, saved, reports = State(network.train(), settings), time.monotonic(), settings.reports()
+    state = State(network.train(), settings, teacher)
+    saved, reports = time.monotonic(), settings.reports()
     if checkpoint.exists():
         state.load(checkpoint)
     progress, last = state.progress, max(1, round(until * steps))
@@ -42,7 +45,7 @@ def fit(
         if progress.status != "stopped":
             break
         torch.manual_seed(derive_seed(settings.seed, "step", step))
-        _descend(state, loss_at(step), settings, (step + 0.5) / steps)
+        _descend(state, loss_at(step), settings, _share_of_rate(settings, step, steps))
         if progress.status == "stopped" and (
             progress.step * reports % steps < reports or progress.step == last
         ):
@@ -58,14 +61,14 @@ def fit(
     return progress
 
 
-def _descend(state: State, loss: Tensor, settings: TrainSettings, done: float) -> None:
+def _descend(state: State, loss: Tensor, settings: TrainSettings, share_of_rate: float) -> None:
     if not math.isfinite(value := loss.item()):
         state.progress.status = "diverged"
         return
     loss.backward()
     if settings.max_gradient:
         nn.utils.clip_grad_norm_(state.parameters, settings.max_gradient, foreach=True)
-    state.optimiser.param_groups[0]["lr"] = settings.learning_rate * _share_of_rate(settings, done)
+    state.optimiser.param_groups[0]["lr"] = settings.learning_rate * share_of_rate
     state.optimiser.step()
     state.optimiser.zero_grad()
     state.update_average()
@@ -73,9 +76,12 @@ def _descend(state: State, loss: Tensor, settings: TrainSettings, done: float) -
     state.progress.losses.append(value)
 
 
-def _share_of_rate(settings: TrainSettings, done: float) -> float:
+def _share_of_rate(settings: TrainSettings, step: int, steps: int) -> float:
     if settings.schedule == "constant":
         return 1.0
+    if settings.schedule == "tenfold":
+        return 0.1 ** (step // settings.decay_steps)
+    done = (step + 0.5) / steps
     return min(done / WARM_UP, (1 + math.cos(math.pi * max(0, done - WARM_UP) / (1 - WARM_UP))) / 2)
 
 

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor
 
 from simgap.core.images import resized
 from simgap.core.labels import Boxes, Classes, central_square
 from simgap.models.centres import CentreDetector
+from simgap.models.crf_settings import CrfSettings
 from simgap.models.device import device
-from simgap.models.dinov2 import Dinov2, backbone_parameters
-from simgap.models.segmenter import Segmenter
+from simgap.models.dinov2 import Dinov2, backbone_parameters, patch_grid
+from simgap.models.segmenter import Segmenter, best_classes
 from simgap.models.weights import find_weights, load_weights
 from simgap.train.card import BACKBONE, WEIGHTS, ModelCard
 from simgap.train.features import FeatureStore
@@ -40,6 +42,11 @@ def build_network(
     if spec.frozen:
         network = Segmenter(classes) if spec.task == "segment" else CentreDetector(classes)
         return network.to(memory_format=torch.channels_last)
+    if spec.head == "deeplab":
+        from simgap.models.deeplab import DeepLab
+
+        deeplab: Any = DeepLab(spec, classes, weights, settings.width)
+        return deeplab.to(memory_format=torch.channels_last)
     from simgap.models.detectors import Detector, stock_detector
     from simgap.models.speedups import accelerate
 
@@ -68,6 +75,8 @@ class Model:
     ) -> None:
         """An untrained model on the backbone `weights`. `features` is a folder to cache them in."""
         self.settings, self.classes = settings, classes
+        self.segments = settings.spec.task == "segment"
+        self.crf: CrfSettings | None = None
         self.backbone = Dinov2(weights) if settings.spec.frozen else None
         self.store = (
             FeatureStore(self.backbone, settings.max_patches, features)
@@ -91,6 +100,7 @@ class Model:
         )
         load_weights(model.network, folder / WEIGHTS)
         model.network.eval()
+        model.crf = None if settings else card.crf  # further training outdates it
         return model
 
     def save(self, folder: Path) -> None:
@@ -106,13 +116,17 @@ class Model:
         return central_square((image.shape[1], image.shape[0]), self.settings.crop)
 
     def fitted(self, image: np.ndarray) -> np.ndarray:
-        """The window, at the size that a torchvision head takes."""
+        """The window, at the size that a CNN or the CRF takes."""
         x0, y0, x1, y1 = self.window(image)
         scale = self.settings.image_size / max(x1 - x0, y1 - y0)
         scale = scale if self.settings.crop else min(1, scale)
         return resized(
             image[y0:y1, x0:x1], max(1, round((x1 - x0) * scale)), max(1, round((y1 - y0) * scale))
         )
+
+    def grid(self, image: np.ndarray) -> tuple[int, int]:
+        """The rows and columns of a frozen backbone's patches."""
+        return patch_grid(image.shape[0], image.shape[1], self.settings.max_patches)
 
     def input_for(self, image: np.ndarray) -> Tensor:
         if self.store:
@@ -122,14 +136,32 @@ class Model:
         return torch.from_numpy(self.fitted(image))
 
     @torch.no_grad()
+    def class_scores(self, image: np.ndarray) -> Tensor:
+        """A segmenter's coarse scores (1, K, rows, columns)."""
+        return self.network(self.input_for(image).to(device())[None])
+
+    @staticmethod
+    def probabilities(scores: Tensor, image: np.ndarray) -> np.ndarray:
+        """(K, H, W), at the size of `image`."""
+        stretched = F.interpolate(scores, image.shape[:2], mode="bilinear")
+        return stretched[0].softmax(dim=0).cpu().numpy()
+
+    @torch.no_grad()
     def predict(self, image: np.ndarray) -> Any:
         """An index mask or `Boxes`, in the image's own pixels."""
         x0, y0, x1, y1 = self.window(image)
+        if self.crf:
+            from simgap.models.crf import dense_crf
+
+            shown = self.fitted(image)
+            unary = self.probabilities(self.class_scores(image), shown)
+            refined = torch.from_numpy(dense_crf(shown, unary, **self.crf.model_dump()))
+            return best_classes(refined[None], y1, x1).numpy()
         found = [
             t.cpu().numpy()
             for t in self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)
         ]
-        if self.settings.spec.task == "segment":
+        if self.segments:
             return found[0]
         boxes = Boxes.of(found[0], found[2], scores=found[1]).moved((1, 1), (x0, y0))
         return boxes[np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(found[1])]

@@ -1,5 +1,6 @@
 """Writing a model's predictions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,50 +9,58 @@ from simgap.core.images import read_image, write_png
 from simgap.core.labels import Sample
 from simgap.core.progress import track
 from simgap.data.dataset import Dataset
+from simgap.data.fingerprint import pixel_digest
 from simgap.data.formats.coco import document
 from simgap.data.provenance import Provenance, prediction_names
+from simgap.models.crf_settings import CrfSettings
 from simgap.models.device import reusing_memory
 from simgap.train.card import ModelCard
-from simgap.train.features import pixel_digest
 from simgap.train.model import Model
 
 
-@reusing_memory()
 def predict_dataset(
-    folder: Path, dataset: Dataset, out: Path, features: Path | None = None
+    folder: Path, dataset: Dataset, out: Path, crf: bool | None = None
 ) -> list[Sample]:
     """Write an index mask for each image and the names of the classes, or one COCO file.
-    Return a detector's samples with their boxes."""
-    card, model = ModelCard.read(folder), Model.load(folder, features)
-    trained_on, seen, boxed = set(card.trained_on), [], []
-    for sample, name in track(
-        zip(dataset.samples, prediction_names(dataset), strict=True), len(dataset), "predicting"
-    ):
-        assert sample.image
-        image = read_image(sample.image)
-        seen += [name] * (pixel_digest(image) in trained_on)
-        if card.task == "segment":
-            write_png(out / f"{name}.png", model.predict(image))
-        else:
-            boxed.append(
-                replace(
-                    sample,
-                    name=name,
-                    mask=None,
-                    boxes=model.predict(image),
-                    size=(image.shape[1], image.shape[0]),
+    Return a detector's samples with their boxes. `crf` overrides whether a segmenter uses one."""
+    return predict_in_parts([(folder, None)], dataset, out, None, crf)
+
+
+@reusing_memory()
+def predict_in_parts(
+    models: Sequence[tuple[Path, Sequence[int] | None]],
+    dataset: Dataset,
+    out: Path,
+    features: Path | None,
+    crf: bool | None = None,
+) -> list[Sample]:
+    """Each model predicts the samples at its places, or all. `features` is a cache."""
+    names, seen, boxed = prediction_names(dataset), [], {}
+    for folder, places in models:
+        card, model = ModelCard.read(folder), Model.load(folder, features)
+        if crf is not None:
+            model.crf = (model.crf or CrfSettings()) if crf else None
+        trained_on, own = set(card.trained_on), places or range(len(dataset))
+        for place in track(own, len(own), "predicting"):
+            sample, name = dataset.samples[place], names[place]
+            image = read_image(sample.image or Path())
+            seen += [name] * (pixel_digest(image) in trained_on)
+            if model.segments:
+                write_png(out / f"{name}.png", model.predict(image))
+            else:
+                size = (image.shape[1], image.shape[0])
+                boxed[place] = replace(
+                    sample, name=name, mask=None, boxes=model.predict(image), size=size
                 )
-            )
-    if card.task == "segment":
+    samples = [boxed[place] for place in sorted(boxed)]
+    if model.segments:
         write_json(out / "classes.json", card.classes)
     else:
         ids = dataset.category_ids if set(card.classes) <= dataset.category_ids.keys() else {}
-        found = replace(dataset, samples=tuple(boxed), box_classes=card.classes, category_ids=ids)
-        write_json(
-            out / "predictions.json",
-            document(found, [s.name + (s.image or Path()).suffix for s in boxed]),
-        )
+        found = replace(dataset, samples=tuple(samples), box_classes=card.classes, category_ids=ids)
+        file_names = [s.name + (s.image or Path()).suffix for s in samples]
+        write_json(out / "predictions.json", document(found, file_names))
     Provenance(
         seen_in_training=seen, validated_on=card.validated_on, crop=card.settings.crop
     ).write(out)
-    return boxed
+    return samples

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from simgap.core.progress import say
 from simgap.train.card import Status
 from simgap.train.settings import TrainSettings
 
@@ -39,11 +40,18 @@ def _optimiser(parameters: list[nn.Parameter], name: str) -> torch.optim.Optimiz
 
 
 class State:
-    def __init__(self, network: nn.Module, settings: TrainSettings) -> None:
+    def __init__(
+        self, network: nn.Module, settings: TrainSettings, teacher: nn.Module | None = None
+    ) -> None:
         self.network, self.progress = network, Progress()
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.optimiser = _optimiser(self.parameters, settings.optimiser)
-        self.average = [p.detach().clone() for p in self.parameters] if settings.averaging else []
+        self._delivers_average = settings.averaging
+        self.average: list[Tensor] = []
+        if teacher:
+            self.average = [p.detach() for p in teacher.parameters() if p.requires_grad]
+        elif settings.averaging:
+            self.average = [p.detach().clone() for p in self.parameters]
         self.best = self.snapshot()
 
     def snapshot(self) -> dict[str, Tensor]:
@@ -61,7 +69,10 @@ class State:
         """The network as it would be delivered: with averaged weights, and ready to predict."""
 
         def swap() -> None:
-            for parameter, average in zip(self.parameters, self.average, strict=False):
+            pairs = (
+                zip(self.parameters, self.average, strict=True) if self._delivers_average else ()
+            )
+            for parameter, average in pairs:
                 parameter.data, average.data = average.data, parameter.data
 
         swap()
@@ -91,7 +102,12 @@ class State:
 
     def load(self, path: Path) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
-        for key, tensor in load_file(path).items():
+        try:
+            stored = load_file(path)
+        except SafetensorError:
+            say(f"{path} is damaged, so training starts afresh")
+            return
+        for key, tensor in stored.items():
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
         self.network.load_state_dict(groups["network"])

@@ -43,6 +43,8 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
         batch: tuple = tuple(
             torch.stack([t] * BATCH).to(device()) for t in (inputs, torch.from_numpy(target))
         )
+    elif model.segments:
+        batch = (torch.stack([inputs] * BATCH), torch.stack([inputs[..., 0] * 0] * BATCH))
     else:
         labels = (
             torch.tensor(box.xyxy).float().to(device()),

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,65 +14,68 @@ from simgap.core.images import read_image
 from simgap.core.labels import Task
 from simgap.data.dataset import Dataset
 from simgap.data.masks import read_truth
-from simgap.measure.estimates import Tally, class_mean
+from simgap.measure.estimates import Tally, overall
 from simgap.measure.iou import PixelTally, pixel_counts
-from simgap.train.batches import FeatureSet, ImageSet
+from simgap.train.batches import Batches
 from simgap.train.card import CHECKPOINT, ModelCard
+from simgap.train.examples import Examples, FeatureSet, ImageSet, TaughtFeatureSet
 from simgap.train.loop import fit, require_tensorboard
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
+from simgap.train.teacher import Teacher
+
+
+class TrainingData(NamedTuple):
+    """All in the same classes."""
+
+    labelled: Sequence[Dataset]
+    val: Dataset | None = None
+    unlabelled: Dataset | None = None
 
 
 def train_model(
     folder: Path,
-    datasets: Sequence[Dataset],
+    data: TrainingData,
     settings: TrainSettings,
-    val: Dataset | None = None,
     init: Path | None = None,
     features: Path | None = None,
     until: float = 1.0,
 ) -> ModelCard:
-    """Fill `folder` with a model, going on from a checkpoint in it. The datasets share their
-    classes; `features` is a cache; `until` stops it at that share of its steps."""
-    task, scratch = settings.spec.task, folder / "scratch"
-    classes, samples = (
-        datasets[0].classes(task),
-        [s for dataset in datasets for s in dataset.samples],
-    )
+    """Fill `folder` with a model, going on from a checkpoint in it. `features` is a cache;
+    `until` stops it at that share of its steps."""
+    task, scratch, val = settings.spec.task, folder / "scratch", data.val
+    classes = data.labelled[0].classes(task)
+    samples = [s for dataset in data.labelled for s in dataset.samples]
     earlier = ModelCard.read(init) if init else None
-    if earlier and (earlier.classes, earlier.settings.model) != (classes, settings.model):
-        raise SimgapError(
-            f"{init}: is another model, or has other classes than the data; check "
-            "--model and --classes"
-        )
-    for dataset in (*datasets, *filter(None, [val])):
-        _require_objects(dataset, task)
-    if settings.tensorboard:
-        require_tensorboard()
+    _check(data, settings, init, earlier)
     cache = features or scratch
     model = (
         Model.load(init, cache, settings)
         if init
         else Model(settings, classes, backbone_weights(settings), cache)
     )
-    examples = (
-        FeatureSet(samples, model, scratch / "targets") if model.store else ImageSet(samples, model)
-    )
-    steps, validate = (
-        settings.steps_for(len(samples)),
-        partial(_validate, model, val) if val else None,
-    )
+    sets = [_examples(d, model, scratch / f"targets-{i}") for i, d in enumerate(data.labelled)]
+    teacher, taught = _taught(data.unlabelled, model) if data.unlabelled else (None, None)
+    steps = settings.steps_for(len(samples))
+    # A model that goes on from another can teach from the start.
+    batch_at = Batches(sets, settings, taught, 0 if init else round(settings.burn_in * steps))
     with torch.random.fork_rng():
         progress = fit(
             model.network,
-            lambda step: model.network.loss(*examples.batch(step)),
+            lambda step: model.network.loss(*batch_at(step)),
             steps,
             settings,
             folder / CHECKPOINT,
-            validate,
+            partial(_validate, model, val) if val else None,
             until,
+            teacher.network if teacher else None,
         )
+    if settings.crf and progress.status == "done":
+        from simgap.train.crf_fit import fit_crf
+
+        model.crf = fit_crf(model, val.samples if val else samples)
     model.save(folder)
+    seen = {digest for examples in (*sets, taught) if examples for digest in examples.digests}
     card = ModelCard(
         task=task,
         classes=classes,
@@ -79,19 +83,51 @@ def train_model(
         status=progress.status,
         steps=progress.step,
         planned_steps=steps,
-        data=[*(earlier.data if earlier else ()), *map(str, datasets)],
+        data=[*(earlier.data if earlier else ()), *map(str, data.labelled)],
         images=len(samples),
         image_size=read_image(samples[0].image or Path()).shape[1::-1],
-        real_images=sum(len(d) for d in datasets if not d.simulated)
+        real_images=sum(len(d) for d in data.labelled if not d.simulated)
         + (earlier.real_images if earlier else 0),
+        unlabelled_images=len(data.unlabelled or ())
+        or (earlier.unlabelled_images if earlier else 0),
         validated_on=str(val) if val and not val.simulated else earlier and earlier.validated_on,
         val_score=progress.best_score,
+        crf=model.crf,
         history=progress.history,
-        trained_on=sorted({*examples.digests, *(earlier.trained_on if earlier else ())}),
+        trained_on=sorted({*seen, *(earlier.trained_on if earlier else ())}),
     )
     card.write(folder)
     shutil.rmtree(scratch, ignore_errors=True)
     return card
+
+
+def _check(
+    data: TrainingData, settings: TrainSettings, init: Path | None, earlier: ModelCard | None
+) -> None:
+    task = settings.spec.task
+    classes = data.labelled[0].classes(task)
+    if earlier and (earlier.classes, earlier.settings.model) != (classes, settings.model):
+        raise SimgapError(
+            f"{init}: is another model, or has other classes than the data; check "
+            "--model and --classes"
+        )
+    if settings.mix and len(settings.mix) != len(data.labelled):
+        raise SimgapError(f"mix: there are {len(data.labelled)} datasets; give a weight for each")
+    for dataset in (*data.labelled, *filter(None, [data.val])):
+        _require_objects(dataset, task)
+    if settings.tensorboard:
+        require_tensorboard()
+
+
+def _examples(dataset: Dataset, model: Model, scratch: Path) -> Examples:
+    if model.store:
+        return FeatureSet(dataset.samples, model, scratch)
+    return ImageSet(dataset.samples, model)
+
+
+def _taught(dataset: Dataset, model: Model) -> tuple[Teacher, Examples]:
+    teacher, kind = Teacher(model), TaughtFeatureSet if model.store else ImageSet
+    return teacher, kind(dataset.samples, model, teacher)
 
 
 def _require_objects(dataset: Dataset, task: Task) -> None:
@@ -120,4 +156,4 @@ def _validate(model: Model, val: Dataset) -> float:
             if s.boxes is not None
         ]
         tally = tally_boxes([true for true, _ in pairs], [found for _, found in pairs], classes)
-    return float(np.nan_to_num(class_mean(tally.weighted(np.ones((len(val), 1), np.uint8))[0])[0]))
+    return overall(tally)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import SUFFIXES
-from simgap.data.folders import images, split_named, subfolders
+from simgap.data import videos
+from simgap.data.folders import files, split_named, subfolders
 from simgap.data.formats import (
     bdd_boxes,
     camvid,
@@ -52,7 +53,8 @@ def recognise(path: Path) -> tuple[str, Path]:
         raise SimgapError(f"{path}: holds {len(found)} datasets; pass one of {some(choices, 6)}")
     if found:
         return found[0]
-    if path.suffix.casefold() in SUFFIXES if path.is_file() else images(path):
+    pictures = (SUFFIXES, videos.SUFFIXES)
+    if any(path.suffix.casefold() in s if path.is_file() else files(path, s) for s in pictures):
         return "images", path
     raise SimgapError(
         f"{path}: no dataset or images found there; 'simgap list formats' shows the layouts"

@@ -10,6 +10,7 @@ import numpy as np
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.labels import IGNORE, Sample
+from simgap.data import videos
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, files, folder_split, images, split_in, subfolders
 from simgap.data.formats.layout import Format, Hints, no_table, paired
@@ -116,8 +117,12 @@ def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
 
 
 def _read_photos(path: Path, hints: Hints) -> Dataset:
-    found = {path.stem: path} if path.is_file() else images(path)
-    samples = tuple(Sample(name, file, split=folder_split(name)) for name, file in found.items())
+    single = {path.stem: path} if path.is_file() else {}
+    is_video = path.suffix.casefold() in videos.SUFFIXES
+    photos = images(path) | ({} if is_video else single)
+    samples = tuple(Sample(name, file, split=folder_split(name)) for name, file in photos.items())
+    for name, video in (files(path, videos.SUFFIXES) | (single if is_video else {})).items():
+        samples += tuple(videos.video_samples(name, video))
     unread = [
         file
         for suffix in (".json", ".xml", ".txt", ".csv")
@@ -141,4 +146,4 @@ BDD = Format(
     _never,
     partial(_read, known=CITYSCAPES_TRAIN_IDS),
 )
-IMAGES = Format("a folder of unlabelled photos, or one photo", _never, _read_photos)
+IMAGES = Format("unlabelled photos and videos: one, or a folder", _never, _read_photos)

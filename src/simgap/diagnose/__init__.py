@@ -1,0 +1,1 @@
+"""Why two sets or two scores differ, and what to do about it."""

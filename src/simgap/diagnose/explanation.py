@@ -1,0 +1,130 @@
+"""Why a gap is there: its diagnosis, and findings in order of weight."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simgap.core.labels import things_among
+from simgap.core.results import Diagnosis, Finding, Gap, Mistakes, Slice, Value
+from simgap.diagnose.causes import findings_of
+from simgap.diagnose.profiles import Profile
+from simgap.diagnose.shifts import shifts_between, sure_at
+from simgap.diagnose.slices import slices_of
+from simgap.measure.estimates import Estimate, Tally, interval, less
+from simgap.measure.gaps import measure_gap
+
+MAX_CLASS_FINDINGS = 2
+MIN_CLASS_LOSS = 2.0  # points
+BOX_SHARE = 0.25  # of the gap; a way of drawing boxes that costs this much comes first
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that is known of one model on one side."""
+
+    estimate: Estimate
+    tally: Tally
+    clips: list[str | None]
+    profile: Profile
+    mistakes: Mistakes
+    box_scales: np.ndarray  # for the frames of the profile; empty for masks
+
+    def described(self) -> Profile:
+        scales = {"box scale": self.box_scales} if len(self.box_scales) else {}
+        return replace(self.profile, statistics=self.profile.statistics | scales)
+
+
+def explained_gap(sim: Evidence, real: Evidence) -> Gap:
+    """The two estimates must come from separate streams of resamples."""
+    gap, losses = measure_gap(sim.estimate, real.estimate), _Losses(sim.estimate, real.estimate)
+    shifts = shifts_between(sim.described(), real.described())
+    slices = slices_of(real.tally, real.clips, real.profile, len(real.estimate.draws))
+    things = things_among(tuple(losses.classes)) if gap.real.metric == "mIoU" else ()
+    kinds = {"things": list(things), "stuff": [c for c in losses.classes if c not in things]}
+    shares = [losses.mean(name, [name], len(losses.classes)) for name in losses.classes]
+    gap.diagnosis = Diagnosis(
+        sim=sim.mistakes,
+        real=real.mistakes,
+        shares=sorted(shares, key=lambda share: -share.value),
+        kinds=[
+            losses.mean(kind, names, len(names))
+            for kind, names in kinds.items()
+            if things and names
+        ],
+        shifts=shifts,
+        slices=slices,
+    )
+    causes = _causes(gap, (sim.profile.area, real.profile.area), slices)
+    gap.findings = causes + losses.uneven() + losses.findings(real.mistakes)
+    return gap
+
+
+def _causes(gap: Gap, areas: tuple[int | None, int | None], slices: list[Slice]) -> list[Finding]:
+    assert gap.diagnosis
+    causes = findings_of(gap.diagnosis.shifts, areas, slices)
+    boxes = next((cause for cause in causes if cause.cause.endswith("boxes")), None)
+    if boxes and (mistakes := gap.diagnosis.real).rescaled:
+        before, after = mistakes.rescaled
+        boxes.evidence += (
+            f" With each predicted box's sides times {mistakes.box_scale:.2f}, fitted on these "
+            f"frames, the real mAP would go from {before:.1f} to {after:.1f}."
+        )
+        if after - before > max(before, BOX_SHARE * gap.gap_abs):
+            causes.sort(key=lambda cause: cause is not boxes)
+    return causes
+
+
+class _Losses:
+    """What each class loses from sim to real."""
+
+    def __init__(self, sim: Estimate, real: Estimate) -> None:
+        self._sim, self._real = sim.score.per_class, real.score.per_class
+        self.classes = [name for name in self._sim if name in self._real]
+        self._draws = {n: less(sim.class_draws[n], real.class_draws[n]) for n in self.classes}
+
+    def _loss(self, name: str) -> float:
+        return self._sim[name] - self._real[name]
+
+    def mean(self, label: str, names: list[str], count: int) -> Value:
+        draws = np.sum([self._draws[name] for name in names], axis=0) / count
+        value = sum(map(self._loss, names)) / count
+        return Value(name=label, value=value, interval=interval(draws, -100, 100))
+
+    def uneven(self) -> list[Finding]:
+        one_sided = sorted(self._sim.keys() ^ self._real.keys())
+        if not one_sided or not self.classes:
+            return []
+        gap = self.mean("", self.classes, len(self.classes)).value
+        return [
+            Finding(
+                cause="classes differ",
+                text=f"Only one side scores {', '.join(one_sided)}, so the two means are over "
+                "different classes.",
+                evidence=f"Over the {len(self.classes)} that both have, the gap is {gap:.1f}.",
+                next_step="Map both sets to the classes that they share, with --classes.",
+            )
+        ]
+
+    def findings(self, mistakes: Mistakes) -> list[Finding]:
+        """The classes that lose most, among those whose loss is beyond doubt."""
+        sure = [name for name in self.classes if self._is_sure(name)]
+        worst = sorted(sure, key=self._loss, reverse=True)[:MAX_CLASS_FINDINGS]
+        return [self._finding(name, mistakes) for name in worst]
+
+    def _is_sure(self, name: str) -> bool:
+        draws = self._draws[name][np.isfinite(self._draws[name])]
+        doubt = sure_at(len(self.classes)) * draws.std() if len(draws) else np.inf
+        return self._loss(name) > max(MIN_CLASS_LOSS, doubt)
+
+    def _finding(self, name: str, mistakes: Mistakes) -> Finding:
+        low, high = self.mean(name, [name], 1).interval or (0, 0)
+        evidence = f"That is a loss of {self._loss(name):.1f} points ({low:.1f} to {high:.1f})."
+        if taken := next((c for c in mistakes.confusions if c.true == name), None):
+            evidence += f" {taken.share:.0f}% of its real pixels are taken for {taken.predicted}."
+        return Finding(
+            cause="class",
+            text=f"{name} falls from {self._sim[name]:.1f} to {self._real[name]:.1f}.",
+            evidence=evidence,
+            next_step="Look at it in the worst frames; give it more variety in the simulation, "
+            "or label a few real frames that show it.",
+        )

@@ -1,0 +1,122 @@
+"""Where a simulator's dials must stand for its frames to look like the real ones.
+
+A ridge regression learns to read each dial from a frame's features, and is then shown the real
+frames. Its readings are shrunken and bleed into each other, but the rendered frames show exactly
+how, so that can be undone: this is indirect inference.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from simgap.diagnose.shifts import sure_at
+from simgap.measure.resampling import mean_and_error
+
+MIN_READABLE = 0.12  # the share of a dial's variance that the features must account for
+MIN_TURN = 0.3  # standard deviations; less is not worth a change
+_PENALTIES = np.geomspace(1e-3, 30, 10)
+_FOLDS = 5
+
+
+class Batch(NamedTuple):
+    features: np.ndarray  # (N, F)
+    positions: np.ndarray  # (N, D)
+    scenes: np.ndarray  # (N,) frames of one scene have one number
+
+
+def standardised(features: np.ndarray, like: np.ndarray, blocks: Sequence[int]) -> np.ndarray:
+    """Against the frames `like`, with the same weight for each block of columns."""
+    spread = like.std(axis=0) + 1e-6
+    weights = np.concatenate([np.full(size, (size * len(blocks)) ** -0.5) for size in blocks])
+    return (features - like.mean(axis=0)) / spread * weights
+
+
+def distance(sim: np.ndarray, real: np.ndarray) -> float:
+    """Between the means of standardised features, less what sampling alone would give."""
+    luck = sum(side.var(axis=0).sum() / len(side) for side in (sim, real))
+    return float(np.sqrt(max(0, ((sim.mean(axis=0) - real.mean(axis=0)) ** 2).sum() - luck)))
+
+
+def fit_positions(
+    batches: Sequence[Batch], real: np.ndarray, clips: Sequence[str | None]
+) -> np.ndarray:
+    """(D,), with 0 for each dial that fits as it first stood or that cannot be read. The last
+    batch should be the nearest to the real frames."""
+    features, positions, scenes = (np.concatenate(column) for column in zip(*batches, strict=True))
+    positions = np.nan_to_num(positions)
+    on_sim, on_real = _readings(features, positions, scenes, real)
+    missed = ((on_sim - positions) ** 2).mean(axis=0)
+    readable = np.flatnonzero(missed < (1 - MIN_READABLE) * positions.var(axis=0))
+    found = np.zeros(positions.shape[1])
+    if not len(readable):
+        return found
+    dials, on_sim, on_real = (values[:, readable] for values in (positions, on_sim, on_real))
+    response = np.linalg.lstsq(dials - dials.mean(axis=0), on_sim, rcond=1e-3)[0]
+    last = len(batches[-1].features)
+    rest = (on_sim - dials @ response)[-last:]
+    doubt = _covariance_of_mean(on_real, clips) + _covariance_of_mean(
+        rest, [str(s) for s in scenes[-last:]]
+    )
+    found[readable] = _fewest_turns(response.T, on_real.mean(axis=0) - rest.mean(axis=0), doubt)
+    return found
+
+
+def _readings(
+    features: np.ndarray, positions: np.ndarray, scenes: np.ndarray, real: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each rendered frame is read by a regression that did not see its scene. Every dial takes
+    the penalty that reads it best."""
+    on_sim = np.zeros((len(_PENALTIES), *positions.shape))
+    on_real = np.zeros((len(_PENALTIES), len(real), positions.shape[1]))
+    features, real = _in_own_span(features, real)
+    folds = np.unique(scenes, return_inverse=True)[1] % _FOLDS
+    for fold in range(_FOLDS):
+        held = folds == fold
+        centre, mean = features[~held].mean(axis=0), positions[~held].mean(axis=0)
+        known = features[~held] - centre
+        powers, axes = np.linalg.eigh(known.T @ known)
+        pulls = axes.T @ (known.T @ (positions[~held] - mean))
+        ours, theirs = (features[held] - centre) @ axes, (real - centre) @ axes
+        for i, penalty in enumerate(_PENALTIES):
+            weights = pulls / (powers[:, None] + penalty)
+            on_sim[i, held] = mean + ours @ weights
+            on_real[i] += (mean + theirs @ weights) / _FOLDS
+    best, dials = (
+        ((on_sim - positions) ** 2).sum(axis=1).argmin(axis=0),
+        np.arange(positions.shape[1]),
+    )
+    return on_sim[best, :, dials].T, on_real[best, :, dials].T
+
+
+def _in_own_span(features: np.ndarray, real: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With no more columns than frames, which changes no regression."""
+    if features.shape[1] <= len(features):
+        return features, real
+    powers, axes = np.linalg.eigh(features @ features.T)
+    basis = axes[:, powers > 1e-6] / np.sqrt(powers[powers > 1e-6])
+    return axes[:, powers > 1e-6] * np.sqrt(powers[powers > 1e-6]), real @ features.T @ basis
+
+
+def _covariance_of_mean(values: np.ndarray, clips: Sequence[str | None]) -> np.ndarray:
+    """Errors come from whole clips, and their correlations from frames, of which there are more."""
+    errors = np.array([mean_and_error(column, clips)[1] for column in values.T]).clip(1e-6, 1e3)
+    scaled = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-12)
+    alike = 0.8 * scaled.T @ scaled / len(values) + 0.2 * np.eye(len(errors))
+    return alike * np.outer(errors, errors)
+
+
+def _fewest_turns(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Solve `response @ turns = offset`, then drop, one by one, the turns that may be zero."""
+    whiten = np.linalg.inv(np.linalg.cholesky(doubt))
+    response, offset = whiten @ response, whiten @ offset
+    turning, turns, sure = list(range(len(offset))), np.zeros(len(offset)), sure_at(len(offset))
+    while turning:
+        covariance = np.linalg.pinv(response[:, turning].T @ response[:, turning])
+        solved = covariance @ response[:, turning].T @ offset
+        merit = np.abs(solved) / np.maximum(sure * np.sqrt(covariance.diagonal()), MIN_TURN)
+        if merit.min() >= 1:
+            turns[turning] = solved
+            break
+        turning.pop(int(merit.argmin()))
+    return turns

@@ -1,0 +1,100 @@
+"""From a study's runs to the models that they train, each with its data."""
+
+import math
+from dataclasses import replace
+
+from simgap.core.seeds import generator
+from simgap.study.inputs import Inputs
+from simgap.study.model_steps import Arm
+from simgap.study.selecting import selection_order
+from simgap.study.sides import Data
+from simgap.study.spec import REAL_RUN, RunSpec, Study
+from simgap.study.steps import Runner
+
+FINE_TUNING_RATE = 0.2  # of the learning rate, so that a few frames do not wipe out the rest
+
+
+class Planner:
+    def __init__(self, study: Study, inputs: Inputs, runner: Runner) -> None:
+        self._study, self._inputs, self._runner = study, inputs, runner
+        self.left_out: dict[str, list[str]] = {}  # the names of runs, by what they lack
+
+    def arms(self) -> list[Arm]:
+        runs = self._study.expanded()
+        real = self._inputs.reals["real"].splits.get("train")
+        is_photos = real and not real.needs and not real.load().simulated
+        if self._study.train_on_real and is_photos:  # the control trains as the last run does
+            plain = {"real_frames": None, "pretrain": 0, "self_training": False}
+            runs.append((REAL_RUN, runs[-1][1].model_copy(update={"mix": ["real"], **plain})))
+        arms = []
+        for name, run in runs:
+            if lack := self._lack(name, run):
+                self.left_out.setdefault(lack, []).append(name)
+            else:
+                arms.append(self._arm(name, run))
+        return arms
+
+    def _lack(self, name: str, run: RunSpec) -> str | None:
+        if (run.tuned or run.self_training) and not self._inputs.unlabelled:
+            return "unlabelled images outside the test set"
+        for source in sorted(run.mix, key=lambda source: not source.startswith("real")):
+            side = self._inputs.side(source, name, run)
+            if not side or "train" not in side.splits:
+                return f"training labels in '{source}'"
+            most = side.splits["train"].images - max(map(len, self._inputs.folds), default=0)
+            if source == "real" and isinstance(run.real_frames, int) and run.real_frames > most:
+                return "that many real training frames"
+        return None
+
+    def _arm(self, name: str, run: RunSpec) -> Arm:
+        if not self._inputs.folds or "real" not in run.mix:
+            return self._fold(name, run, None)
+        first, *others = (self._fold(name, run, fold) for fold in self._inputs.folds)
+        first.other_folds = others
+        return first
+
+    def _fold(self, name: str, run: RunSpec, held_out: list[int] | None) -> Arm:
+        study, inputs, settings = self._study, self._inputs, self._study.training(run)
+        sides = {source: inputs.side(source, name, run) for source in ("sim", *run.mix)}
+        train = {s: side.splits["train"] for s, side in sides.items() if side and s in run.mix}
+        if "real" in train:
+            kept = sorted(set(range(train["real"].images)) - set(held_out or ()))
+            train["real"] = self._within_budget(train["real"].only(kept), run, settings.seed)
+        sim, real = sides["sim"], inputs.reals["real"]
+        assert sim
+        tests = {"sim": sim.splits["test"]} | {n: s.splits["test"] for n, s in inputs.reals.items()}
+        if study.question in ("labels", "ladder") and "val" in real.splits:
+            tests["val"] = real.splits["val"]
+        val = (
+            (sim if study.validate_on == "sim" else real).splits["val"]
+            if study.validate_on
+            else None
+        )
+        weights = list(run.mix.values()) if isinstance(run.mix, dict) and len(run.mix) > 1 else None
+        arm = Arm(
+            self._runner, name, run, settings.model_copy(update={"mix": weights}), train, val, tests
+        )
+        arm.held_out, arm.unlabelled = held_out, inputs.unlabelled if run.self_training else None
+        return _fine_tuning(arm, sim.splits["train"]) if run.pretrain else arm
+
+    def _within_budget(self, data: Data, run: RunSpec, seed: int) -> Data:
+        """A smaller budget's frames are among a larger one's."""
+        budget = run.real_frames or data.images
+        if isinstance(budget, str):
+            budget = math.ceil(round(float(budget.removesuffix("%")) * data.images / 100, 6))
+        if run.choose == "select" and budget < data.images and not self._inputs.is_dry_run:
+            self._inputs.render_stand_in()
+            weights = self._study.tuning.weights
+            return data.only(selection_order(self._runner, data.load(), budget, weights))
+        return data.only(generator(seed, "labelled").permutation(data.images)[:budget].tolist())
+
+
+def _fine_tuning(arm: Arm, sim: Data) -> Arm:
+    """The two stages together take the steps that one would."""
+    steps = arm.settings.steps_for(sim.images)
+    first = max(1, round(arm.run.pretrain * steps))
+    start = arm.settings.model_copy(update={"steps": first, "mix": None, "crf": False})
+    rate = FINE_TUNING_RATE * arm.settings.learning_rate
+    rest = arm.settings.model_copy(update={"steps": max(1, steps - first), "learning_rate": rate})
+    earlier = replace(arm, settings=start, train={"sim": sim}, val=None, unlabelled=None)
+    return replace(arm, settings=rest, pretrained=earlier)

@@ -1,0 +1,97 @@
+"""Runs that differ only in their seed, taken together."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from simgap.core.results import Effect, Group, Score
+from simgap.core.settings import flattened
+from simgap.measure.estimates import Estimate, interval
+from simgap.measure.seeds import Seeded
+from simgap.study.halving import setting_of
+from simgap.study.model_steps import Arm
+from simgap.study.spec import RENDERING
+
+Estimates = dict[str, dict[str, Estimate]]  # by side, then by run
+
+
+@dataclass(frozen=True)
+class Setting:
+    arms: list[Arm]
+    real: Seeded
+    val: Seeded | None
+
+    @property
+    def name(self) -> str:
+        return self.real.name
+
+    @property
+    def arm(self) -> Arm:
+        return self.arms[0]
+
+    def per_class(self) -> dict[str, float]:
+        return self._means([score.per_class for score in self._scores()])
+
+    def record(self) -> Group:
+        validated = [s for s in (arm.card().val_score for arm in self.arms) if s is not None]
+        return Group(
+            name=self.name,
+            runs=[arm.name for arm in self.arms],
+            score=self.real.score,
+            interval=interval(self.real.draws, 0, 100),
+            seed_spread=self.real.scores.std(ddof=1) if len(self.arms) > 1 else None,
+            val_score=self.val.score if self.val else fmean(validated) if validated else None,
+            per_class=self.per_class(),
+            per_clip=self._means([score.per_clip for score in self._scores()]),
+        )
+
+    def _scores(self) -> list[Score]:
+        return [estimate.score for estimate in self.real.by_seed.values()]
+
+    @staticmethod
+    def _means(rows: list[dict[str, float]]) -> dict[str, float]:
+        return {name: fmean(row[name] for row in rows if name in row) for name in rows[0]}
+
+
+def settings_of(arms: list[Arm], estimates: Estimates) -> list[Setting]:
+    grouped = defaultdict(list)
+    for arm in arms:
+        grouped[setting_of(arm)].append(arm)
+    settings: dict[str, Setting] = {}
+    for members in grouped.values():
+        name = re.sub(r"(^|_)seed\d+", "", members[0].name).strip("_")
+        name = name if name and name not in settings else members[0].name
+        seeded = {
+            side: Seeded(name, {arm.settings.seed: found[arm.name] for arm in members})
+            for side, found in estimates.items()
+        }
+        settings[name] = Setting(members, seeded["real"], seeded.get("val"))
+    return list(settings.values())
+
+
+def effects(settings: list[Setting]) -> list[Effect]:
+    """Each setting against the first that differs from it in one setting of the world, the
+    engine or the sensor, and in nothing else."""
+    rivals: dict[tuple[str, str], list[tuple[Setting, dict]]] = defaultdict(list)
+    found = []
+    for setting in settings:
+        run = setting.arm.run
+        others = (
+            run.model_dump_json(exclude={*RENDERING, "world", "train"}),
+            setting_of(setting.arm)[1],
+        )
+        own: dict[str, Any] = run.model_dump(include={*RENDERING}) | flattened(run.world)
+        for base, theirs in rivals[others]:
+            if len(keys := [key for key in own | theirs if own.get(key) != theirs.get(key)]) == 1:
+                before, after = (_shown(values.get(keys[0])) for values in (theirs, own))
+                difference = dict(setting.real.less(base.real))
+                found.append(Effect(**difference, parameter=keys[0], before=before, after=after))
+                break
+        rivals[others].append((setting, own))
+    return found
+
+
+def _shown(value: Any) -> str:
+    return "its default" if value is None else str(value).replace("'", "")

@@ -1,0 +1,87 @@
+"""The command `tune`."""
+
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from simgap.core.errors import SimgapError
+from simgap.core.files import new_file, new_folder, require_unused, yaml_text
+from simgap.core.images import read_image
+from simgap.core.results import Picture, Tuned, Tuning
+from simgap.core.settings import nested
+from simgap.data.loading import DataLike, open_unlabelled
+from simgap.render.source import load_source
+from simgap.report.drawing import PANEL_SIDE, save_row
+from simgap.report.pages import REPORT, write_tuning
+from simgap.study.caching import open_runner
+from simgap.study.paths import PathLike
+from simgap.study.tune_settings import TuneSettings
+from simgap.study.tuning import tuned_source, tuning_size
+from simgap.worlds.catalogue import FORMAT_VERSION
+
+_CAPTIONS = {"real": "Real", "before": "Rendered, before", "after": "Rendered, in the last round"}
+
+
+def tune(
+    world: str | Path | dict[str, Any],
+    real: DataLike,
+    out: PathLike,
+    *,
+    sensor_only: bool = False,
+    set: dict[str, Any] | None = None,
+    cache: PathLike | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    **tuning: object,
+) -> Tuning:
+    """Fit the priors of `world` to unlabelled images, and write the world file `out`. The report
+    goes into a folder beside it.
+
+    `set` changes the world first. `tuning` takes rounds, frames, size, spp, seed and weights.
+    """
+    file, settings = Path(out), TuneSettings.parse(tuning, "tune")
+    folder = file.with_name(f"{file.stem}-report")
+    if file.exists():
+        raise SimgapError(f"{file}: already exists; choose another --out or remove it")
+    require_unused(folder)
+    source, images = load_source(world, nested(set or {})), open_unlabelled(real)
+    if not source.priors:
+        raise SimgapError("tune writes a world file; give a built-in world or such a file")
+    with open_runner(cache, scheduler, executor) as runner, new_folder(folder) as scratch:
+        found = tuned_source(runner, source, images, settings, sensor_only)
+        width, height = tuning_size(images, settings)
+        usage = f"It is fitted for renders with --size {width}x{height} --spp {settings.spp}."
+        result = Tuning(
+            world="a world" if isinstance(world, dict) else str(world),
+            real=str(images),
+            images=len(images),
+            parameters=[
+                Tuned(name=key, before=found.first[key].written(), after=prior.written())
+                for key, prior in found.changes.items()
+            ],
+            unchanged=[
+                k for k, p in found.first.items() if k not in found.changes and p.kind != "constant"
+            ],
+            distances=found.distances,
+            pictures=[_row(scratch, section, step) for section, step in found.pictures.items()],
+            notes=[usage],
+        )
+        write_tuning(scratch, result)
+    changed = "".join(f"#   {parameter.name}\n" for parameter in result.parameters) or "#   none\n"
+    heading = (
+        f"# Fitted to {len(images)} real images. {usage}\n# The priors that changed:\n{changed}"
+    )
+    new_file(
+        file,
+        (
+            heading + yaml_text({"format_version": FORMAT_VERSION, **found.source.written()})
+        ).encode(),
+    )
+    result.out, result.report = str(file), str(folder / REPORT)
+    return result
+
+
+def _row(folder: Path, section: Any, step: Path) -> Picture:
+    file = f"figures/{section}.jpg"
+    save_row(folder / file, [read_image(path, PANEL_SIDE) for path in sorted(step.glob("*.png"))])
+    return Picture(section=section, file=file, caption=_CAPTIONS[section])

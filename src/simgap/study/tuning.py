@@ -1,0 +1,143 @@
+"""Fitting a world's priors to unlabelled real images, round by round."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from simgap.core.errors import SimgapError
+from simgap.core.images import image_size
+from simgap.core.priors import Prior, priors_in
+from simgap.core.progress import say
+from simgap.core.seeds import derive_seed
+from simgap.core.settings import nested
+from simgap.data.dataset import Dataset
+from simgap.data.fingerprint import content_key
+from simgap.diagnose.dials import Dials
+from simgap.diagnose.fitting import Batch, distance, fit_positions, standardised
+from simgap.diagnose.frames import some_frames
+from simgap.render.settings import TraceSettings
+from simgap.render.source import Source, load_source
+from simgap.study.render_steps import trace_steps
+from simgap.study.steps import Runner, Step
+from simgap.study.tune_settings import TuneSettings
+from simgap.study.tune_steps import Part, real_signs, rendered_signs, stored_signs
+
+MIN_IMAGES = 8
+LONGEST_SIDE = 480  # of the renders, where the real images are larger
+SENSOR_FRAMES = 0.4  # of a round's frames; these are traced once, and developed twice a round
+SCENE_SIDE, SCENE_SPP = 240, 4
+MAX_TURN = 3.0  # standard deviations a round, as the regression knows little beyond its frames
+SETBACK = 0.1  # of the first distance; a last round that is worse by this much is undone
+
+
+@dataclass
+class Tuned:
+    source: Source
+    first: dict[str, Prior]
+    changes: dict[str, Prior] = field(default_factory=dict)
+    distances: dict[str, list[float]] = field(default_factory=dict)
+    pictures: dict[str, Path] = field(default_factory=dict)  # folders: real, before and after
+
+
+def tuned_source(
+    runner: Runner, source: Source, images: Dataset, settings: TuneSettings, sensor_only: bool
+) -> Tuned:
+    """The sensor comes first, as its flaws would be misread as another scene; and again last, as
+    the scene decides what it has to work on."""
+    tuner = _Tuner(runner, source, images, settings)
+    tuner.fit("sensor")
+    if not sensor_only:
+        tuner.fit("scene")
+        tuner.fit("sensor")
+    return tuner.result
+
+
+def tuning_size(images: Dataset, settings: TuneSettings) -> tuple[int, int]:
+    width, height = image_size(images.samples[0].image or Path())
+    scale = min(1, LONGEST_SIDE / max(width, height))
+    return settings.size or (max(8, round(width * scale)), max(8, round(height * scale)))
+
+
+class _Tuner:
+    def __init__(
+        self, runner: Runner, source: Source, images: Dataset, settings: TuneSettings
+    ) -> None:
+        if len(images) < MIN_IMAGES:
+            raise SimgapError(
+                f"{images}: has {len(images)} images; tuning needs {MIN_IMAGES} or more"
+            )
+        self._runner, self._settings, self._start = runner, settings, source
+        self._real, self._key = some_frames(images.samples), content_key(images, None)
+        self._size = tuning_size(images, settings)
+        sensor, scene = priors_in(source.sensor, "sensor."), priors_in(source.priors)
+        scene = {key: prior for key, prior in scene.items() if not key.startswith("labels.")}
+        self._dials = {"sensor": Dials(sensor), "scene": Dials(scene)}
+        self._positions = {part: np.zeros(len(d.dials)) for part, d in self._dials.items()}
+        self._scale: dict[str, np.ndarray] = {}  # the first batch of each part sets its units
+        self.result = Tuned(source, scene | sensor)
+
+    def fit(self, part: Part) -> None:
+        runner, dials, settings = self._runner, self._dials[part], self._settings
+        step = real_signs(runner, part, self._real, self._key, self._size, settings.weights)
+        runner.complete([step])
+        self.result.pictures["real"] = runner.folder(step)
+        real, batches, tried = stored_signs(runner.folder(step))[0], [], []
+        for number in range(settings.rounds if dials.dials else 0):
+            features, blocks, drawn = self._look(part, number)
+            like = self._scale.setdefault(part, features)
+            ours, theirs = (standardised(side, like, blocks) for side in (features, real))
+            batches.append(
+                Batch(ours, dials.positions(drawn), np.array([d["frame"] for d in drawn]))
+            )
+            tried.append((distance(ours, theirs), now := self._positions[part]))
+            say(f"{part}, round {number + 1} of {settings.rounds}: distance {tried[-1][0]:.2f}")
+            wanted = fit_positions(batches, theirs, [sample.clip for sample in self._real])
+            self._turn(part, np.where(wanted, wanted.clip(now - MAX_TURN, now + MAX_TURN), 0))
+        distances = [apart for apart, _ in tried]
+        if tried and distances[-1] > min(distances) + SETBACK * distances[0]:
+            self._turn(part, tried[int(np.argmin(distances))][1])
+        self.result.distances.setdefault(part, []).extend(distances)
+
+    def _turn(self, part: Part, positions: np.ndarray) -> None:
+        self._positions[part] = positions
+        turned = (dials.turned(self._positions[name]) for name, dials in self._dials.items())
+        self.result.changes = {key: prior for own in turned for key, prior in own.items()}
+        changes = nested({key: prior.written() for key, prior in self.result.changes.items()})
+        self.result.source = load_source(self._start.written(), changes)
+
+    def _look(self, part: Part, number: int) -> tuple[np.ndarray, list[int], list[dict]]:
+        """Render, or only develop again, a batch under the present priors."""
+        runner, settings = self._runner, self._settings
+        shards, spp = self._traced(part, number)
+        seeds = [
+            derive_seed(settings.seed, part, number, take)
+            for take in range(2 if part == "sensor" else 1)
+        ]
+        step = rendered_signs(
+            runner, part, self.result.source, shards, spp, seeds, self._size, settings.weights
+        )
+        if not runner.is_done(step):
+            runner.complete(shards)
+            runner.complete([step])
+        if part == "sensor":
+            self.result.pictures.setdefault("before", runner.folder(step))
+            self.result.pictures["after"] = runner.folder(step)
+        return stored_signs(runner.folder(step))
+
+    def _traced(self, part: Part, number: int) -> tuple[list[Step], int]:
+        settings, source = self._settings, self.result.source
+        # Frames of one clip share their draws, so each is taken from another clip.
+        stride = source.clip_length + (source.clip_length > 1)
+        if part == "sensor":
+            tracing = TraceSettings(spp=settings.spp, size=self._size, seed=settings.seed)
+            first, count = 0, round(SENSOR_FRAMES * settings.frames)
+        else:
+            scale = min(1, SCENE_SIDE / max(self._size))
+            size = tuple(max(8, round(side * scale)) for side in self._size)
+            tracing = TraceSettings(
+                spp=SCENE_SPP, size=size, seed=derive_seed(settings.seed, "tune")
+            )
+            first, count = number * settings.frames, settings.frames
+        frames = range(first * stride, (first + count) * stride, stride)
+        return trace_steps(self._runner, "tuning", source, tracing, frames), tracing.samples
