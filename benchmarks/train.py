@@ -100,7 +100,7 @@ def simgap_rates(settings, samples, mixed, folder):
         else patch("simgap.models.device.compute_dtype", lambda: torch.float32)
     ):
         model = Model(settings, ("drogue",), backbone_weights(settings))
-        batch_at = Batches([ImageSet(samples, model)], settings)
+        batch_at = Batches([ImageSet(samples, model, folder / "scratch")], settings)
         assert (
             fit(model.network, loss_at, settings.steps, settings, folder / "checkpoint").status
             == "done"

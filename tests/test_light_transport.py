@@ -95,6 +95,25 @@ def mitsuba_bsdf(material):
     return {"type": "blendbsdf", "weight": material.facing, "a": diffuse, "b": rough}
 
 
+def test_snapshots_equal_renders_of_their_own(tracer):
+    view = scene([box((3, -1, 0), (4, 1, 2), GREY), box((-9, -9, -1), (9, 9, 0), GREY)], 0.5)
+    for count, frame in zip(
+        (3, 8), tracer.snapshots(view, TraceSettings(), 0, [3, 8]), strict=True
+    ):
+        assert frame.radiance == pytest.approx(radiance(tracer, view, spp=count), rel=1e-5)
+
+
+def test_highlights_add_a_glint_to_gloss_alone(tracer):
+    def lit(material, highlights):
+        floor = [box((-90, -90, -1), (90, 90, 0), material)]
+        view = scene(floor, 0.1, pitch=-37, sun_direction=(0.8, 0, 0.6), sun_irradiance=(3, 3, 3))
+        return radiance(tracer, view, engine="lambert", highlights=highlights)
+
+    shiny = GREY._replace(facing=0.04, grazing=1, alpha=0.1)
+    assert lit(GREY, True) == pytest.approx(lit(GREY, False), rel=1e-4)
+    assert lit(shiny, True).max() > 2 * lit(shiny, False).max()
+
+
 def test_agrees_with_mitsubas_path_integrator(tracer):
     plastic = Material((0.1, 0.3, 0.7), None, 0.3, 0.3, 0.25)
     blocks = [

@@ -44,7 +44,7 @@ def test_a_studys_report_stands_alone(browser, weights, tmp_path):
     results = simgap.run("quickstart", camvid_layout(tmp_path / "camvid"), "out", set=settings)
     page = opened(browser, tmp_path / shutil.copy("out/report.html", "moved.html"))
     assert f"{results.headline().real.score:.1f} on real photos" in page.inner_text("#finding")
-    assert page.locator("img").count() == len(list((tmp_path / "out/figures").iterdir())) == 8
+    assert page.locator("img").count() == len(list((tmp_path / "out/figures").iterdir())) == 9
     assert "The same scene under each engine" in page.inner_text("body")
 
 

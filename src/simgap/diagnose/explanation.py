@@ -1,5 +1,6 @@
 """Why a gap is there: its diagnosis, and findings in order of weight."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,7 +35,12 @@ class Evidence:
         return replace(self.profile, statistics=self.profile.statistics | scales)
 
 
-def explained_gap(sim: Evidence, real: Evidence) -> Gap:
+def as_stand_in(text: str) -> str:
+    """A stand-in is never called real."""
+    return re.sub(r"\breal\b", "stand-in", text)
+
+
+def explained_gap(sim: Evidence, real: Evidence, stand_in: bool) -> Gap:
     """The two estimates must come from separate streams of resamples."""
     gap, losses = measure_gap(sim.estimate, real.estimate), _Losses(sim.estimate, real.estimate)
     shifts = shifts_between(sim.described(), real.described())
@@ -56,6 +62,10 @@ def explained_gap(sim: Evidence, real: Evidence) -> Gap:
     )
     causes = _causes(gap, (sim.profile.area, real.profile.area), slices)
     gap.findings = causes + losses.uneven() + losses.findings(real.mistakes)
+    gap.stand_in = stand_in
+    for finding in gap.findings if stand_in else ():
+        texts = map(as_stand_in, (finding.text, finding.evidence, finding.next_step))
+        finding.text, finding.evidence, finding.next_step = texts
     return gap
 
 

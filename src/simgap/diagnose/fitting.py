@@ -15,8 +15,11 @@ from simgap.measure.resampling import mean_and_error
 
 MIN_READABLE = 0.12  # the share of a dial's variance that the features must account for
 MIN_TURN = 0.3  # standard deviations; less is not worth a change
+USUAL_TURN = 5.0  # standard deviations; it holds back dials that undo each other
+BIAS = 0.12  # of a reading's spread: the error that stays however many frames there are
 _PENALTIES = np.geomspace(1e-3, 30, 10)
 _FOLDS = 5
+_BLIND_DIRECTIONS = 6
 
 
 class Batch(NamedTuple):
@@ -38,27 +41,39 @@ def distance(sim: np.ndarray, real: np.ndarray) -> float:
     return float(np.sqrt(max(0, ((sim.mean(axis=0) - real.mean(axis=0)) ** 2).sum() - luck)))
 
 
+def blind_to(differences: np.ndarray) -> np.ndarray:
+    """(F, k): the main directions in which features differ between a quick render and a full one
+    of the same scene. They would be read as parameters: an overcast render is noisier."""
+    powers, axes = np.linalg.eigh(differences @ differences.T)
+    kept = np.flatnonzero(powers > 1e-9)[-_BLIND_DIRECTIONS:]
+    return differences.T @ axes[:, kept] / np.sqrt(powers[kept])
+
+
 def fit_positions(
     batches: Sequence[Batch], real: np.ndarray, clips: Sequence[str | None]
 ) -> np.ndarray:
     """(D,), with 0 for each dial that fits as it first stood or that cannot be read. The last
     batch should be the nearest to the real frames."""
-    features, positions, scenes = (np.concatenate(column) for column in zip(*batches, strict=True))
-    positions = np.nan_to_num(positions)
-    on_sim, on_real = _readings(features, positions, scenes, real)
+    # Each batch is centred, or dials that were turned together could not be told apart.
+    features = np.concatenate([b.features - b.features.mean(axis=0) for b in batches])
+    known = [np.nan_to_num(batch.positions) for batch in batches]
+    positions, last = np.concatenate([p - p.mean(axis=0) for p in known]), batches[-1]
+    scenes = np.concatenate([batch.scenes for batch in batches])
+    on_sim, on_real = _readings(features, positions, scenes, real - last.features.mean(axis=0))
     missed = ((on_sim - positions) ** 2).mean(axis=0)
     readable = np.flatnonzero(missed < (1 - MIN_READABLE) * positions.var(axis=0))
     found = np.zeros(positions.shape[1])
     if not len(readable):
         return found
     dials, on_sim, on_real = (values[:, readable] for values in (positions, on_sim, on_real))
-    response = np.linalg.lstsq(dials - dials.mean(axis=0), on_sim, rcond=1e-3)[0]
-    last = len(batches[-1].features)
-    rest = (on_sim - dials @ response)[-last:]
+    response = np.linalg.lstsq(dials, on_sim, rcond=1e-3)[0]
+    rest = (on_sim - dials @ response)[-len(last.scenes) :]
     doubt = _covariance_of_mean(on_real, clips) + _covariance_of_mean(
-        rest, [str(s) for s in scenes[-last:]]
+        rest, [*map(str, last.scenes)]
     )
-    found[readable] = _fewest_turns(response.T, on_real.mean(axis=0) - rest.mean(axis=0), doubt)
+    doubt += np.diag((BIAS * on_sim.std(axis=0)) ** 2)
+    offset = on_real.mean(axis=0) + known[-1].mean(axis=0)[readable] @ response
+    found[readable] = _fewest_turns(response.T, offset, doubt)
     return found
 
 
@@ -107,16 +122,26 @@ def _covariance_of_mean(values: np.ndarray, clips: Sequence[str | None]) -> np.n
 
 
 def _fewest_turns(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Solve `response @ turns = offset`, then drop, one by one, the turns that may be zero."""
+    """Solve `response @ turns = offset` with as few turns as will do: take up the dial that
+    explains most while that is beyond doubt, and let go of any that has become needless."""
     whiten = np.linalg.inv(np.linalg.cholesky(doubt))
     response, offset = whiten @ response, whiten @ offset
-    turning, turns, sure = list(range(len(offset))), np.zeros(len(offset)), sure_at(len(offset))
-    while turning:
-        covariance = np.linalg.pinv(response[:, turning].T @ response[:, turning])
-        solved = covariance @ response[:, turning].T @ offset
-        merit = np.abs(solved) / np.maximum(sure * np.sqrt(covariance.diagonal()), MIN_TURN)
-        if merit.min() >= 1:
-            turns[turning] = solved
-            break
-        turning.pop(int(merit.argmin()))
-    return turns
+    price = sure_at(len(offset)) ** 2
+
+    def solved(turning: frozenset[int]) -> tuple[float, np.ndarray]:
+        dials, turns = sorted(turning), np.zeros(len(offset))
+        normal = response[:, dials].T @ response[:, dials] + np.eye(len(dials)) / USUAL_TURN**2
+        turns[dials] = np.linalg.solve(normal, response[:, dials].T @ offset)
+        misfit = ((response @ turns - offset) ** 2).sum() + ((turns / USUAL_TURN) ** 2).sum()
+        return misfit + price * len(dials), turns
+
+    turning = frozenset[int]()
+    while True:
+        best = min(
+            [turning, *(turning ^ {dial} for dial in range(len(offset)))],
+            key=lambda s: solved(s)[0],
+        )
+        if best == turning:
+            turns = solved(turning)[1]
+            return np.where(np.abs(turns) < MIN_TURN, 0, turns)
+        turning = best

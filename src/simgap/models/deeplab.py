@@ -20,15 +20,20 @@ STRIDE, DILATION = 8, 12
 
 
 class DeepLab(nn.Module):
-    def __init__(self, spec: ModelSpec, classes: int, weights: Path | None, width: int) -> None:
+    def __init__(
+        self, spec: ModelSpec, classes: int, weights: Path | None, width: int, fast: bool = True
+    ) -> None:
+        """Unless `fast`, it computes in plain float32."""
         super().__init__()
+        self._fast = fast
         self._is_vgg = spec.backbone == "vgg16"
         if self._is_vgg:
             self.body, channels = _atrous(paper_network(spec, weights).features), 512
         else:
             self.body = timm_features(spec.backbone, weights, (-1,), output_stride=STRIDE)
             (channels,) = self.body.feature_info.channels()
-            fold_frozen_norms(self.body, spec.backbone)
+            if fast:
+                fold_frozen_norms(self.body, spec.backbone)
         fc6, fc7 = nn.Conv2d(channels, width, 3, 1, DILATION, DILATION), nn.Conv2d(width, width, 1)
         if self._is_vgg and weights:
             _inherit(fc6, fc7, read_weights(weights))
@@ -38,7 +43,7 @@ class DeepLab(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """From 8-bit images (B, H, W, 3) to class scores at an eighth of their size."""
         # oneDNN's bfloat16 weight gradients hold garbage for a map that is one cell across.
-        with autocast(min(images.shape[1:3]) > 2 * STRIDE):
+        with autocast(self._fast and min(images.shape[1:3]) > 2 * STRIDE):
             features = self.body(normalised(images).permute(0, 3, 1, 2))
             features = self.head(features if self._is_vgg else features[-1])
         return self.output(features.float())

@@ -127,7 +127,11 @@ def _costs(results: Results, fidelity: Fidelity) -> Figure:
                 cost.seconds, *(group.interval or (group.score,) * 2), point.get_color(), alpha=0.5
             )
         if view.real_trained:
-            _level(axes, results.group(view.real_trained), "trained on labelled photos")
+            _level(
+                axes,
+                results.group(view.real_trained),
+                f"trained on {target_name(results.runs[0])} labels",
+            )
         axes.set(
             xscale="log",
             title=f"{view.model}: the star is the cheapest\nthat is not measurably worse",

@@ -71,7 +71,7 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
         ]
         for run in results.ranked()
     ]
-    return headings + ["behind real"] * has_oracle, rows
+    return headings + ["behind labels" if first.stand_in else "behind real"] * has_oracle, rows
 
 
 def regressions(analysis: Analysis) -> list[str]:

@@ -123,7 +123,6 @@ def gap(
             )
         tallies = [tally(paired, settings) for paired in pairs]
         result = _explained(pairs, tallies, settings)
-        result.stand_in = truths[1].whole.simulated
         if out:
             real_images = ModelCard.read(Path(model)).real_images if model else 0
             run = Run(
@@ -151,7 +150,7 @@ def _explained(pairs: list[Paired], tallies: list[Tally], settings: ScoreSetting
         )
         for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
     )
-    return explained_gap(sim, real)
+    return explained_gap(sim, real, pairs[1].truth.simulated)
 
 
 def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:

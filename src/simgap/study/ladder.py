@@ -17,7 +17,7 @@ def ladder_of(settings: list[Setting], has_labels: bool) -> Ladder | None:
         rungs.append(Rung(group=above.name, gain=gain, val_gain=val_gain))
     helped = [rung.group for rung in rungs if rung.val_gain and rung.val_gain.verdict == "better"]
     if not steps[0].val:
-        advice = "There are no real validation labels to judge by, so nothing is recommended."
+        advice = "There are no validation labels to judge by, so nothing is recommended."
     elif helped:
         advice = (
             f"Recommended, as each helped beyond doubt on validation data: {', '.join(helped)}."

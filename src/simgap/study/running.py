@@ -7,8 +7,11 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
+from simgap.core.cache import digest
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import new_folder, read_yaml, require_unused, write_yaml
+from simgap.core.files import new_file, new_folder, read_yaml, require_unused, yaml_text
 from simgap.core.progress import say
 from simgap.core.results import Plan, Results
 from simgap.report.pages import REPORT, write_results
@@ -77,7 +80,9 @@ def run(
         say(f"{len(runner.ran)} steps ran, and {len(runner.reused)} came from the cache")
         results = summarise(spec, inputs, arms, planner.left_out)
         results.failures = runner.failures
-        _publish(folder, results, written, arms)
+        with FileLock(runner.cache / "steps" / f"out-{digest(str(folder.resolve()))}.lock"):
+            _output_folder(spec, written, folder)  # another study may have taken it meanwhile
+            _publish(folder, results, written, arms)
     if results.failures:
         raise SimgapError(
             f"{runner.failure()}; the runs that did not need it are in {folder / REPORT}"
@@ -136,11 +141,13 @@ def _scored(spec: Study, arms: list[Arm], runner: Runner) -> list[Arm]:
 
 def _publish(folder: Path, results: Results, written: dict[str, Any], arms: list[Arm]) -> None:
     shown = next(arm for arm in arms if arm.name == results.headline().name)
-    again = (folder / "study.yaml").exists()
-    if again:
+    if (folder / "results.json").exists():
         say(f"refreshing {folder}, which holds this same study")
-    with new_folder(folder, refresh=again) as scratch:
-        write_yaml(scratch / "study.yaml", written)
+    # It comes first, so that a rerun knows the folder for its own however little else is there.
+    new_file(folder / "study.yaml", yaml_text(written).encode())
+    for litter in folder.glob(".*.partial"):
+        shutil.rmtree(litter, ignore_errors=True)
+    with new_folder(folder, refresh=True) as scratch:
         _copy_models(arms, scratch / "models")
         rendered = {arm.tests["sim"].key: arm for arm in reversed(arms) if not arm.is_control}
         shown_sets = [arm for arm in arms if rendered.get(arm.tests["sim"].key) is arm]

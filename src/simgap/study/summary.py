@@ -5,7 +5,7 @@ from typing import Any
 
 from simgap.core.errors import some
 from simgap.core.results import Difference, Results, Run
-from simgap.diagnose.explanation import Evidence, explained_gap
+from simgap.diagnose.explanation import Evidence, as_stand_in, explained_gap
 from simgap.measure.analysis import Trial, analyse
 from simgap.measure.estimates import Estimate, paired_difference
 from simgap.study.fidelity import fidelity_of, with_repeats
@@ -40,6 +40,8 @@ def summarise(
         results.fidelity = fidelity_of(settings)
     elif study.question == "labels":
         results.labels = label_curve(settings)
+        if results.labels and runs[0].stand_in:
+            results.labels.worth = [as_stand_in(line) for line in results.labels.worth]
     elif study.question == "ladder":
         is_blind = inputs.is_stand_in and "train" not in inputs.reals["real"].splits
         results.ladder = ladder_of(settings, not is_blind)
@@ -76,10 +78,11 @@ def _evidence(arm: Arm, side: str, found: Estimates) -> Evidence:
 
 
 def _run(arm: Arm, arms: list[Arm], found: Estimates) -> Run:
-    gap = explained_gap(_evidence(arm, "sim", found), _evidence(arm, "real", found))
+    stand_in = arm.tests["real"].load().simulated
+    gap = explained_gap(_evidence(arm, "sim", found), _evidence(arm, "real", found), stand_in)
     card, spec, on_real = arm.card(), arm.settings.spec, found["real"]
     run = Run(
-        **{**dict(gap), "stand_in": arm.tests["real"].load().simulated},
+        **dict(gap),
         **card.model_dump(
             include={"status", "real_images", "val_score", "steps", "planned_steps", "history"}
         ),

@@ -1,6 +1,8 @@
 """Fitting a world's priors to unlabelled real images, round by round."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +16,12 @@ from simgap.core.settings import nested
 from simgap.data.dataset import Dataset
 from simgap.data.fingerprint import content_key
 from simgap.diagnose.dials import Dials
-from simgap.diagnose.fitting import Batch, distance, fit_positions, standardised
+from simgap.diagnose.fitting import Batch, blind_to, distance, fit_positions, standardised
 from simgap.diagnose.frames import some_frames
 from simgap.render.settings import TraceSettings
 from simgap.render.source import Source, load_source
 from simgap.study.render_steps import trace_steps
-from simgap.study.steps import Runner, Step
+from simgap.study.steps import Runner
 from simgap.study.tune_settings import TuneSettings
 from simgap.study.tune_steps import Part, real_signs, rendered_signs, stored_signs
 
@@ -74,7 +76,7 @@ class _Tuner:
         scene = {key: prior for key, prior in scene.items() if not key.startswith("labels.")}
         self._dials = {"sensor": Dials(sensor), "scene": Dials(scene)}
         self._positions = {part: np.zeros(len(d.dials)) for part, d in self._dials.items()}
-        self._scale: dict[str, np.ndarray] = {}  # the first batch of each part sets its units
+        self._scales: dict[str, Callable[[np.ndarray], np.ndarray]] = {}
         self.result = Tuned(source, scene | sensor)
 
     def fit(self, part: Part) -> None:
@@ -85,8 +87,9 @@ class _Tuner:
         real, batches, tried = stored_signs(runner.folder(step))[0], [], []
         for number in range(settings.rounds if dials.dials else 0):
             features, blocks, drawn = self._look(part, number)
-            like = self._scale.setdefault(part, features)
-            ours, theirs = (standardised(side, like, blocks) for side in (features, real))
+            if part not in self._scales:
+                self._scales[part] = self._scale(part, features, blocks)
+            ours, theirs = map(self._scales[part], (features, real))
             batches.append(
                 Batch(ours, dials.positions(drawn), np.array([d["frame"] for d in drawn]))
             )
@@ -99,6 +102,20 @@ class _Tuner:
             self._turn(part, tried[int(np.argmin(distances))][1])
         self.result.distances.setdefault(part, []).extend(distances)
 
+    def _scale(
+        self, part: Part, first: np.ndarray, blocks: list[int]
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """The first batch sets the units. For scenes, what only quick renders show is taken out."""
+        scale = partial(standardised, like=first, blocks=blocks)
+        if part == "sensor":
+            return scale
+        quick, full = (
+            self._signs(part, self._tracing(kind), self._sensor_frames(), [0])
+            for kind in ("scene", "sensor")
+        )
+        blind = blind_to(scale(stored_signs(quick)[0]) - scale(stored_signs(full)[0]))
+        return lambda features: (scaled := scale(features)) - scaled @ blind @ blind.T
+
     def _turn(self, part: Part, positions: np.ndarray) -> None:
         self._positions[part] = positions
         turned = (dials.turned(self._positions[name]) for name, dials in self._dials.items())
@@ -108,36 +125,40 @@ class _Tuner:
 
     def _look(self, part: Part, number: int) -> tuple[np.ndarray, list[int], list[dict]]:
         """Render, or only develop again, a batch under the present priors."""
-        runner, settings = self._runner, self._settings
-        shards, spp = self._traced(part, number)
-        seeds = [
-            derive_seed(settings.seed, part, number, take)
-            for take in range(2 if part == "sensor" else 1)
-        ]
+        settings, tracing = self._settings, self._tracing(part)
+        seeds = [derive_seed(settings.seed, part, number, take) for take in range(2)]
+        if part == "sensor":
+            folder = self._signs(part, tracing, self._sensor_frames(), seeds)
+            self.result.pictures.setdefault("before", folder)
+            self.result.pictures["after"] = folder
+            return stored_signs(folder)
+        fresh = tracing.model_copy(update={"seed": derive_seed(settings.seed, "tune")})
+        frames = self._frames(number * settings.frames, settings.frames)
+        return stored_signs(self._signs(part, fresh, frames, seeds[:1]))
+
+    def _signs(self, part: Part, tracing: TraceSettings, frames: range, seeds: list[int]) -> Path:
+        runner, source, weights = self._runner, self.result.source, self._settings.weights
+        shards = trace_steps(runner, "tuning", source, tracing, frames)
         step = rendered_signs(
-            runner, part, self.result.source, shards, spp, seeds, self._size, settings.weights
+            runner, part, source, shards, tracing.samples, seeds, self._size, weights
         )
         if not runner.is_done(step):
             runner.complete(shards)
             runner.complete([step])
-        if part == "sensor":
-            self.result.pictures.setdefault("before", runner.folder(step))
-            self.result.pictures["after"] = runner.folder(step)
-        return stored_signs(runner.folder(step))
+        return runner.folder(step)
 
-    def _traced(self, part: Part, number: int) -> tuple[list[Step], int]:
-        settings, source = self._settings, self.result.source
-        # Frames of one clip share their draws, so each is taken from another clip.
-        stride = source.clip_length + (source.clip_length > 1)
+    def _tracing(self, part: str) -> TraceSettings:
+        """The sensor needs renders as they will be made; for scenes, quick ones will do."""
         if part == "sensor":
-            tracing = TraceSettings(spp=settings.spp, size=self._size, seed=settings.seed)
-            first, count = 0, round(SENSOR_FRAMES * settings.frames)
-        else:
-            scale = min(1, SCENE_SIDE / max(self._size))
-            size = tuple(max(8, round(side * scale)) for side in self._size)
-            tracing = TraceSettings(
-                spp=SCENE_SPP, size=size, seed=derive_seed(settings.seed, "tune")
-            )
-            first, count = number * settings.frames, settings.frames
-        frames = range(first * stride, (first + count) * stride, stride)
-        return trace_steps(self._runner, "tuning", source, tracing, frames), tracing.samples
+            return TraceSettings(spp=self._settings.spp, size=self._size, seed=self._settings.seed)
+        scale = min(1, SCENE_SIDE / max(self._size))
+        size = tuple(max(8, round(side * scale)) for side in self._size)
+        return TraceSettings(spp=SCENE_SPP, size=size, seed=self._settings.seed)
+
+    def _sensor_frames(self) -> range:
+        return self._frames(0, round(SENSOR_FRAMES * self._settings.frames))
+
+    def _frames(self, first: int, count: int) -> range:
+        """Frames of one clip share their draws, so each is taken from another clip."""
+        stride = self._start.clip_length + (self._start.clip_length > 1)
+        return range(first * stride, (first + count) * stride, stride)

@@ -1,11 +1,12 @@
 """Examples: augmented images for a network that trains whole, cached features for a frozen one.
 
-An example is an input and its target. With a `teacher`, the target is made from its labels.
+An example is an input and its target. With a `teacher`, an image is labelled when first needed.
 """
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,144 +20,139 @@ from simgap.core.seeds import generator
 from simgap.data.fingerprint import pixel_digest
 from simgap.data.masks import read_truth, require_stated_size
 from simgap.models.centres import centre_targets
-from simgap.models.dinov2 import PATCH
 from simgap.train.augmentation import Rng, Warp, augment, augmented_view, trainable, without_regions
 from simgap.train.model import Model
 from simgap.train.teacher import Teacher
 
 Example = tuple[Tensor, Any]
-UNLABELLED_VIEWS = 2  # at least: the teacher sees the first, and the student another
 
 
-def _read(sample: Sample) -> np.ndarray:
-    assert sample.image
-    image = read_image(sample.image)
-    require_stated_size(sample, (image.shape[1], image.shape[0]))
-    return image
-
-
-class ImageSet:
-    """Images are read and augmented as they are needed, so memory stays flat."""
+class Examples:
+    """What is worked out once goes to the folder `scratch`, so memory stays flat."""
 
     def __init__(
-        self, samples: Sequence[Sample], model: Model, teacher: Teacher | None = None
+        self, samples: Sequence[Sample], model: Model, scratch: Path, teacher: Teacher | None = None
     ) -> None:
-        self._samples, self._model, self._teacher = samples, model, teacher
-        self.digests = [
-            pixel_digest(_read(sample)) for sample in track(samples, len(samples), "reading")
-        ]
+        self._samples, self._model, self._scratch, self._teacher = samples, model, scratch, teacher
+        shutil.rmtree(scratch, ignore_errors=True)  # a killed attempt may have cut a file short
+        scratch.mkdir(parents=True)
+        # The masks come first: a fault in one should not wait for the backbone.
+        if (
+            model.segments
+            and not teacher
+            and not [s for s in samples if (read_truth(s) != IGNORE).any()]
+        ):
+            raise SimgapError(
+                f"{samples[0].name}: no pixel of this set has a class; check --classes"
+            )
+        self.digests: list[str] = []
+        self._taught_boxes: dict[int, Boxes] = {}
 
     def __len__(self) -> int:
         return len(self._samples)
 
     def example(self, index: int, rng: Rng) -> Example:
-        image, labels = self._fitted(self._samples[index])
-        if isinstance(labels, Boxes):
-            image, labels = without_regions(image, labels)
-        image, labels = augment(image, labels, self._model.settings.augmentation, rng)
-        if isinstance(labels, Boxes):
-            boxes = torch.from_numpy(labels.xyxy).float(), torch.from_numpy(labels.labels)
-            return torch.from_numpy(image), boxes
-        return torch.from_numpy(image), torch.from_numpy(labels)
+        raise NotImplementedError
 
-    def _fitted(self, sample: Sample) -> tuple[np.ndarray, Any]:
-        image = _read(sample)
-        fitted = self._model.fitted(image)
-        height, width = fitted.shape[:2]
-        if self._teacher:
-            return fitted, self._teacher.labels(torch.from_numpy(fitted), height, width)
-        if self._model.segments:
-            return fitted, resized_mask(read_truth(sample), width, height)
-        assert sample.boxes is not None
-        x0, y0, x1, y1 = self._model.window(image)
-        scale = np.divide((width, height), (x1 - x0, y1 - y0))
-        return fitted, trainable(sample.boxes.moved(scale, -scale * (x0, y0)), (width, height))
+    def _read(self, index: int) -> np.ndarray:
+        sample = self._samples[index]
+        image = read_image(sample.image or Path())
+        require_stated_size(sample, (image.shape[1], image.shape[0]))
+        return image
 
-
-class FeatureSet:
-    """A fixed number of views of each image, embedded once. Targets go to `scratch`."""
-
-    def __init__(self, samples: Sequence[Sample], model: Model, scratch: Path) -> None:
-        assert model.store
-        self._model, self._store, self._scratch = model, model.store, scratch
-        scratch.mkdir(parents=True, exist_ok=True)
-        # The masks come first: a fault in one should not wait for the backbone.
-        if model.segments and not [s for s in samples if (read_truth(s) != IGNORE).any()]:
-            raise SimgapError(
-                f"{samples[0].name}: no pixel of this set has a class; check --classes"
-            )
-        self.digests: list[str] = []
-        self._keys: list[str] = []
-        for sample in track(samples, len(samples), "embedding"):
-            self._add(sample)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def _add(self, sample: Sample) -> None:
-        image, settings = _read(sample), self._model.settings
-        self.digests.append(pixel_digest(image))
-        labels: Any = read_truth(sample) if self._model.segments else sample.boxes
+    def _labels(self, index: int) -> Any:
+        sample, file = self._samples[index], self._scratch / f"taught-{index}.npy"
+        if not self._teacher:
+            return read_truth(sample) if self._model.segments else sample.boxes
         if not self._model.segments:
-            image, labels = without_regions(image, labels)
-        subjects, size = None if self._model.segments else labels, image.shape[1::-1]
-        for view in range(settings.views if settings.augmentation != "none" else 1):
-            # Views follow from the picture alone, so that runs with other seeds share them.
-            rng, kind = generator(self.digests[-1], view), settings.augmentation if view else "none"
-            shown, warp = augmented_view(image, kind, rng, subjects)
-            target = _target(self._model, warp.labels(labels, size), size, self._model.grid(image))
-            np.save(self._scratch / f"{len(self._keys)}.npy", target)
-            self._keys.append(self._store.add(shown))
+            if index not in self._taught_boxes:
+                self._taught_boxes[index] = self._teacher.labels(self._read(index))
+            return self._taught_boxes[index]
+        if not file.exists():
+            np.save(file, self._teacher.labels(self._read(index)))
+        return np.load(file)
+
+
+class ImageSet(Examples):
+    """Images are read and augmented as they are needed."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.digests += [
+            pixel_digest(self._read(i)) for i in track(range(len(self)), len(self), "reading")
+        ]
 
     def example(self, index: int, rng: Rng) -> Example:
-        target = torch.from_numpy(np.load(self._scratch / f"{index}.npy"))
-        return _maybe_mirrored(self._model, self._store[self._keys[index]], target, rng)
+        image, labels, kind = (
+            self._read(index),
+            self._labels(index),
+            self._model.settings.augmentation,
+        )
+        if self._model.segments:
+            fitted = self._model.fitted(image)
+            shown, mask = augment(fitted, resized_mask(labels, *fitted.shape[1::-1]), kind, rng)
+            return torch.from_numpy(shown), torch.from_numpy(mask)
+        image, boxes = without_regions(image, labels)
+        (x0, y0, x1, y1), fitted = self._model.window(image), self._model.fitted(image)
+        scale = np.divide(fitted.shape[1::-1], (x1 - x0, y1 - y0))
+        boxes = trainable(boxes.moved(scale, -scale * (x0, y0)), fitted.shape[1::-1])
+        shown, boxes = augment(fitted, boxes, kind, rng)
+        return torch.from_numpy(shown), (
+            torch.from_numpy(boxes.xyxy).float(),
+            torch.from_numpy(boxes.labels),
+        )
 
 
-class TaughtFeatureSet:
-    """Unlabelled images. The teacher labels the plain view; the student sees another."""
+class _View(NamedTuple):
+    image: int
+    key: str  # of its features
+    warp: Warp
+    size: tuple[int, ...]
 
-    def __init__(self, samples: Sequence[Sample], model: Model, teacher: Teacher) -> None:
-        assert model.store
-        self._model, self._store, self._teacher = model, model.store, teacher
-        self.digests: list[str] = []
-        self._views: list[tuple[str, str, Warp]] = []
-        for sample in track(samples, len(samples), "embedding unlabelled images"):
-            image = _read(sample)
-            self.digests.append(pixel_digest(image))
-            plain = self._store.add(image)
-            for view in range(1, max(UNLABELLED_VIEWS, model.settings.views)):
-                rng = generator(self.digests[-1], view)
-                shown, warp = augmented_view(image, model.settings.augmentation, rng)
-                self._views.append((plain, self._store.add(shown), warp))
+
+class FeatureSet(Examples):
+    """A fixed number of views of each image, embedded once."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        assert self._model.store
+        self._store, self._views = self._model.store, list[_View]()
+        for index in track(range(len(self._samples)), len(self._samples), "embedding"):
+            self._add(index)
 
     def __len__(self) -> int:
         return len(self._views)
 
+    def _add(self, index: int) -> None:
+        image, settings, subjects = self._read(index), self._model.settings, None
+        self.digests.append(pixel_digest(image))
+        if not self._model.segments and not self._teacher:
+            image, subjects = without_regions(image, self._labels(index))
+        for view in range(settings.views if settings.augmentation != "none" else 1):
+            # Views follow from the picture alone, so that runs with other seeds share them.
+            rng, kind = generator(self.digests[-1], view), settings.augmentation if view else "none"
+            shown, warp = augmented_view(image, kind, rng, subjects)
+            self._views.append(_View(index, self._store.add(shown), warp, image.shape[1::-1]))
+
     def example(self, index: int, rng: Rng) -> Example:
-        plain, shown, warp = self._views[index]
-        features = self._store[plain]
-        rows, columns = features.shape[:2]
-        scale = self._model.network.upscale if self._model.segments else PATCH
-        size = (columns * scale, rows * scale)
-        labels = warp.labels(self._teacher.labels(features, size[1], size[0]), size)
-        target = torch.from_numpy(_target(self._model, labels, size, (rows, columns)))
-        return _maybe_mirrored(self._model, self._store[shown], target, rng)
+        view, file = self._views[index], self._scratch / f"{index}.npy"
+        features = self._store[view.key]
+        if not file.exists():
+            np.save(
+                file,
+                self._target(view, *(n * self._model.network.upscale for n in features.shape[:2])),
+            )
+        target = torch.from_numpy(np.load(file))
+        # Mirrored features keep their classes, but not where in a patch a box's edge lies.
+        if self._model.segments and rng.random() < 0.5:
+            return features.flip(1), target.flip(1)
+        return features, target
 
-
-def _target(model: Model, labels: Any, size: tuple[int, ...], grid: tuple[int, int]) -> np.ndarray:
-    rows, columns = (side * model.network.upscale for side in grid)
-    if model.segments:
-        return resized_mask(labels, columns, rows)
-    in_cells = trainable(labels, size).moved(np.divide((columns, rows), size), (0, 0))
-    return centre_targets(in_cells, rows, columns)
-
-
-def _maybe_mirrored(model: Model, features: Tensor, target: Tensor, rng: Rng) -> Example:
-    """Mirrored features keep their classes, but not where in a patch a box's edge lies."""
-    if model.segments and rng.random() < 0.5:
-        return features.flip(1), target.flip(1)
-    return features, target
-
-
-Examples = ImageSet | FeatureSet | TaughtFeatureSet
+    def _target(self, view: _View, rows: int, columns: int) -> np.ndarray:
+        labels = self._labels(view.image)
+        if self._model.segments:
+            return resized_mask(view.warp.labels(labels, view.size), columns, rows)
+        boxes = view.warp.labels(labels if self._teacher else labels[~labels.ignore], view.size)
+        return centre_targets(
+            boxes.moved(np.divide((columns, rows), view.size), (0, 0)), rows, columns
+        )

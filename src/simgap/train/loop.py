@@ -12,10 +12,9 @@ from simgap.core.errors import SimgapError
 from simgap.core.progress import track
 from simgap.core.seeds import derive_seed
 from simgap.models.device import reusing_memory
-from simgap.train.settings import TrainSettings
+from simgap.train.settings import CHECKPOINT_SECONDS, TrainSettings
 from simgap.train.state import Progress, State
 
-CHECKPOINT_SECONDS = 60
 WARM_UP = 0.05
 
 
@@ -28,14 +27,15 @@ def fit(
     checkpoint: Path,
     validate: Callable[[], float] | None = None,
     until: float = 1.0,
-    teacher: nn.Module | None = None,
+    teaching: tuple[nn.Module, int] | None = None,
 ) -> Progress:
     """Train for the share `until` of `steps`, going on from `checkpoint` if it exists.
 
     The network ends with its best weights by `validate`, or else its last sound ones. All
     randomness follows from the seed and the step, so a resumed run equals an unbroken one.
-    A `teacher` is kept at the moving average of the network's weights.
+    `teaching` is a teacher, and the step at which it takes the network's averaged weights.
     """
+    teacher, taught_from = teaching or (None, None)
     state = State(network.train(), settings, teacher)
     saved, reports = time.monotonic(), settings.reports()
     if checkpoint.exists():
@@ -44,6 +44,8 @@ def fit(
     for step in track(range(progress.step, last), last - progress.step, "training"):
         if progress.status != "stopped":
             break
+        if step == taught_from:
+            state.appoint_teacher()
         torch.manual_seed(derive_seed(settings.seed, "step", step))
         _descend(state, loss_at(step), settings, _share_of_rate(settings, step, steps))
         if progress.status == "stopped" and (

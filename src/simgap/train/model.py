@@ -15,7 +15,7 @@ from simgap.core.labels import Boxes, Classes, central_square
 from simgap.models.centres import CentreDetector
 from simgap.models.crf_settings import CrfSettings
 from simgap.models.device import device
-from simgap.models.dinov2 import Dinov2, backbone_parameters, patch_grid
+from simgap.models.dinov2 import Dinov2, backbone_parameters
 from simgap.models.segmenter import Segmenter, best_classes
 from simgap.models.weights import find_weights, load_weights
 from simgap.train.card import BACKBONE, WEIGHTS, ModelCard
@@ -45,7 +45,7 @@ def build_network(
     if spec.head == "deeplab":
         from simgap.models.deeplab import DeepLab
 
-        deeplab: Any = DeepLab(spec, classes, weights, settings.width)
+        deeplab: Any = DeepLab(spec, classes, weights, settings.width, fast)
         return deeplab.to(memory_format=torch.channels_last)
     from simgap.models.detectors import Detector, stock_detector
     from simgap.models.speedups import accelerate
@@ -123,10 +123,6 @@ class Model:
         return resized(
             image[y0:y1, x0:x1], max(1, round((x1 - x0) * scale)), max(1, round((y1 - y0) * scale))
         )
-
-    def grid(self, image: np.ndarray) -> tuple[int, int]:
-        """The rows and columns of a frozen backbone's patches."""
-        return patch_grid(image.shape[0], image.shape[1], self.settings.max_patches)
 
     def input_for(self, image: np.ndarray) -> Tensor:
         if self.store:

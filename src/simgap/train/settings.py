@@ -9,6 +9,7 @@ from simgap.core.settings import Settings
 from simgap.models.catalogue import DEFAULTS, ModelSpec, model_spec
 
 EPOCHS = {"centres": 40}  # by head, where it is not 16
+CHECKPOINT_SECONDS = 60
 STEP_LIMITS = (300, 20_000)
 _BY_KIND: dict[str, dict[str, Any]] = {
     "decoder": {"learning_rate": 2e-3, "max_patches": 900, "views": 1},
@@ -67,7 +68,7 @@ class TrainSettings(Settings):
     tensorboard: str | None = None  # a folder to log to
     # For self-training, on unlabelled images:
     burn_in: float = Field(0.5, ge=0, lt=1)  # the share of the steps before the teacher is used
-    trust: float | None = Field(None, ge=0, le=1)  # the teacher's least confidence in a label
+    trust: float = Field(0.4, ge=0, le=1)  # the teacher's least confidence in a label
     # For segmenters:
     crf: bool = False  # fit a dense CRF after training, and predict through it
     crf_images: int = Field(300, ge=1, le=300)

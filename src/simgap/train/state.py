@@ -46,12 +46,8 @@ class State:
         self.network, self.progress = network, Progress()
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.optimiser = _optimiser(self.parameters, settings.optimiser)
-        self._delivers_average = settings.averaging
-        self.average: list[Tensor] = []
-        if teacher:
-            self.average = [p.detach() for p in teacher.parameters() if p.requires_grad]
-        elif settings.averaging:
-            self.average = [p.detach().clone() for p in self.parameters]
+        self.average = [p.detach().clone() for p in self.parameters] if settings.averaging else []
+        self._teacher = teacher
         self.best = self.snapshot()
 
     def snapshot(self) -> dict[str, Tensor]:
@@ -69,10 +65,7 @@ class State:
         """The network as it would be delivered: with averaged weights, and ready to predict."""
 
         def swap() -> None:
-            pairs = (
-                zip(self.parameters, self.average, strict=True) if self._delivers_average else ()
-            )
-            for parameter, average in pairs:
+            for parameter, average in zip(self.parameters, self.average, strict=False):
                 parameter.data, average.data = average.data, parameter.data
 
         swap()
@@ -83,10 +76,16 @@ class State:
             swap()
             self.network.train()
 
+    def appoint_teacher(self) -> None:
+        assert self._teacher
+        with self.averaged():
+            self._teacher.load_state_dict(self.network.state_dict())
+
     def save(self, path: Path) -> None:
         groups: dict[str, Any] = {
             "network": self.network.state_dict(),
             "best": self.best,
+            "teacher": self._teacher.state_dict() if self._teacher else {},
             "average": dict(enumerate(self.average)),
         }
         groups |= {str(i): self.optimiser.state.get(p, {}) for i, p in enumerate(self.parameters)}
@@ -112,6 +111,8 @@ class State:
             groups.setdefault(group, {})[name] = tensor
         self.network.load_state_dict(groups["network"])
         self.best = groups["best"]
+        if self._teacher:
+            self._teacher.load_state_dict(groups["teacher"])
         for i, average in enumerate(self.average):
             average.copy_(groups["average"][str(i)])
         for i, parameter in enumerate(self.parameters):

@@ -1,35 +1,44 @@
-"""Self-training's teacher: an average of the student, whose confident answers serve as labels."""
+"""Self-training's teacher, whose confident answers serve as labels.
 
+It is the average of the student's weights at the end of the burn-in, and then stays as it is: one
+that follows the student drifts with it, and wears away thin things such as people and branches.
+"""
+
+from copy import copy
 from typing import Any
 
+import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
 
 from simgap.core.labels import IGNORE, Boxes
 from simgap.models.device import device
 from simgap.train.model import Model, build_network
 
-TRUST = {"segment": 0.5, "detect": 0.4}
 DOUBT = 0.5  # of the trust; a box that scores between the two is taught neither way
+CRF_ITERATIONS = 5
 
 
 class Teacher:
     def __init__(self, student: Model) -> None:
-        """The training loop keeps `network` at the average of the student's."""
+        """The training loop gives `network` its weights."""
+        self._model, self._trust = copy(student), student.settings.trust
         with torch.random.fork_rng():
             self.network = build_network(student.settings, len(student.classes), None)
-        self.network.to(device()).eval().load_state_dict(student.network.state_dict())
-        self._segments, trust = student.segments, student.settings.trust
-        self._trust = TRUST[student.settings.spec.task] if trust is None else trust
+        self._model.network = self.network.to(device()).eval()
 
-    @torch.no_grad()
-    def labels(self, inputs: Tensor, height: int, width: int) -> Any:
-        """A mask or `Boxes` of that size, in which whatever it doubts is ignored."""
-        inputs = inputs.to(device())
-        if self._segments:
-            scores = F.interpolate(self.network(inputs[None]), (height, width), mode="bilinear")
-            confidence, classes = scores[0].softmax(dim=0).max(dim=0)
-            return classes.masked_fill(confidence < self._trust, IGNORE).byte().cpu().numpy()
-        xyxy, scores, labels = (t.cpu().numpy() for t in self.network.infer(inputs, height, width))
-        return Boxes.of(xyxy, labels, scores < self._trust)[scores >= DOUBT * self._trust]
+    def labels(self, image: np.ndarray) -> Any:
+        """A mask or `Boxes`, in which whatever it doubts is ignored. Masks go through the dense
+        CRF, which is what lets them teach the student something that it does not know."""
+        model = self._model
+        if not model.segments:
+            found = model.predict(image)
+            doubted = Boxes.of(found.xyxy, found.labels, found.scores < self._trust)
+            return doubted[found.scores >= DOUBT * self._trust]
+        from simgap.models.crf import dense_crf
+
+        shown = model.fitted(image)
+        unary = model.probabilities(model.class_scores(image), shown)
+        refined = dense_crf(shown, unary, iterations=CRF_ITERATIONS)
+        return np.where(refined.max(axis=0) < self._trust, IGNORE, refined.argmax(axis=0)).astype(
+            np.uint8
+        )

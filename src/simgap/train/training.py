@@ -18,7 +18,7 @@ from simgap.measure.estimates import Tally, overall
 from simgap.measure.iou import PixelTally, pixel_counts
 from simgap.train.batches import Batches
 from simgap.train.card import CHECKPOINT, ModelCard
-from simgap.train.examples import Examples, FeatureSet, ImageSet, TaughtFeatureSet
+from simgap.train.examples import FeatureSet, ImageSet
 from simgap.train.loop import fit, require_tensorboard
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
@@ -54,11 +54,20 @@ def train_model(
         if init
         else Model(settings, classes, backbone_weights(settings), cache)
     )
-    sets = [_examples(d, model, scratch / f"targets-{i}") for i, d in enumerate(data.labelled)]
-    teacher, taught = _taught(data.unlabelled, model) if data.unlabelled else (None, None)
+    kind, teacher = (
+        FeatureSet if model.store else ImageSet,
+        Teacher(model) if data.unlabelled else None,
+    )
+    sets = [kind(d.samples, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
+    taught = (
+        kind(data.unlabelled.samples, model, scratch / "taught", teacher)
+        if data.unlabelled
+        else None
+    )
     steps = settings.steps_for(len(samples))
     # A model that goes on from another can teach from the start.
-    batch_at = Batches(sets, settings, taught, 0 if init else round(settings.burn_in * steps))
+    taught_from = 0 if init else round(settings.burn_in * steps)
+    batch_at = Batches(sets, settings, taught, taught_from)
     with torch.random.fork_rng():
         progress = fit(
             model.network,
@@ -68,7 +77,7 @@ def train_model(
             folder / CHECKPOINT,
             partial(_validate, model, val) if val else None,
             until,
-            teacher.network if teacher else None,
+            (teacher.network, taught_from) if teacher else None,
         )
     if settings.crf and progress.status == "done":
         from simgap.train.crf_fit import fit_crf
@@ -117,17 +126,6 @@ def _check(
         _require_objects(dataset, task)
     if settings.tensorboard:
         require_tensorboard()
-
-
-def _examples(dataset: Dataset, model: Model, scratch: Path) -> Examples:
-    if model.store:
-        return FeatureSet(dataset.samples, model, scratch)
-    return ImageSet(dataset.samples, model)
-
-
-def _taught(dataset: Dataset, model: Model) -> tuple[Teacher, Examples]:
-    teacher, kind = Teacher(model), TaughtFeatureSet if model.store else ImageSet
-    return teacher, kind(dataset.samples, model, teacher)
 
 
 def _require_objects(dataset: Dataset, task: Task) -> None:
