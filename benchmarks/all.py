@@ -4,18 +4,22 @@ import argparse
 import json
 import sys
 
-from harness import HERE, finish, say, timed
+from harness import HERE, add_device_option, finish, say, timed
 
-NAMES = ("render", "eval", "train", "crf", "commands", "memory", "scale")
+NAMES = ("render", "eval", "train", "crf", "commands", "memory", "scale", "recovery")
+ON_DEVICE = ("render", "train", "commands")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
+    add_device_option(parser)
     options, results = parser.parse_args(), {}
     for name in NAMES:
         say(f"benchmarks/{name}.py")
-        results[name] = json.loads(timed(sys.executable, HERE / f"{name}.py", "--json").output)
+        device = ("--device", options.device) if name in ON_DEVICE else ()
+        done = timed(sys.executable, HERE / f"{name}.py", "--json", *device)
+        results[name] = json.loads(done.output)
     finish(results, options.json)
 
 

@@ -24,6 +24,23 @@ def say(message):
     print(message, file=sys.stderr, flush=True)
 
 
+def add_device_option(parser):
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+
+
+def use_device(device):
+    """For this process and those that it starts. It must come before any use of CUDA."""
+    if device == "cpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        return
+    import torch
+
+    from simgap.render.backend import render_device
+
+    if not torch.cuda.is_available() or render_device() != "cuda":
+        sys.exit("--device cuda: torch or the renderer finds no GPU; see 'simgap doctor'")
+
+
 def peer_python(name, *requirements):
     """The Python of an environment that holds a peer; it is made on first use."""
     folder = HERE / ".peers" / name

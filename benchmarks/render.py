@@ -1,10 +1,9 @@
 """`simgap render` beside Blender Cycles: frames a second at equal error.
 
 Both sides render the same scenes, materials and bounces, with labels and files, as whole
-processes; first neither is denoised, then both.
- Error is RMSE in 8-bit sRGB levels against the same renderer's
-converged picture. Cycles gets the most efficient of several settings, and simgap then takes the
-fewest samples that give no more error than Cycles has.
+processes; first neither is denoised, then both. Error is RMSE in 8-bit sRGB levels against the same
+renderer's converged picture. Cycles gets the most efficient of several settings, and simgap then
+takes the fewest samples that give no more error than Cycles has.
 """
 
 import argparse
@@ -13,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import HERE, SIMGAP, finish, peer_python, say, timed
+from harness import HERE, SIMGAP, add_device_option, finish, peer_python, say, timed, use_device
 from scene_export import export
 
 import simgap
@@ -65,6 +64,7 @@ class Bench:
 
     def cycles(self, name, frames, settings):
         """Each run has its own process: Cycles would keep some settings of the one before."""
+        settings = {**settings, "device": "GPU" if self.options.device == "cuda" else "CPU"}
         job = json.dumps({"out": str(self.folder / name), "frames": frames, "settings": settings})
         return timed(self.blender, HERE / "peers" / "run_cycles.py", self.folder / "scenes", job)
 
@@ -150,7 +150,9 @@ def main():
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--keep", type=Path, help="a new folder for the pictures")
     parser.add_argument("--json", action="store_true")
+    add_device_option(parser)
     options = parser.parse_args()
+    use_device(options.device)
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         folder.mkdir(exist_ok=True)

@@ -17,14 +17,14 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from harness import finish, say
+from harness import add_device_option, finish, say, use_device
 from PIL import Image
 from torchvision.transforms.functional import to_tensor
 
 import simgap
 from simgap.core.images import read_image
 from simgap.models.detectors import stock_detector
-from simgap.models.device import compute_dtype, reusing_memory
+from simgap.models.device import compute_dtype, device, reusing_memory
 from simgap.train.batches import Batches, indices_at
 from simgap.train.examples import ImageSet
 from simgap.train.loop import fit
@@ -56,10 +56,14 @@ def prediction_rate(predict, samples):
     return rate([*stamps, time.perf_counter()], 1)
 
 
+def read(file):
+    return to_tensor(Image.open(file)).to(device())
+
+
 def stock_rates(settings, samples, mixed):
     """The loop of torchvision's detection reference."""
     torch.manual_seed(0)
-    model = stock_detector(settings.model, 1, backbone_weights(settings)).train()
+    model = stock_detector(settings.model, 1, backbone_weights(settings)).to(device()).train()
     trained = [p for p in model.parameters() if p.requires_grad]
     optimiser, stamps = (
         torch.optim.SGD(trained, LEARNING_RATE, momentum=0.9, weight_decay=0.0005),
@@ -68,22 +72,22 @@ def stock_rates(settings, samples, mixed):
     for step in range(settings.steps):
         stamps.append(time.perf_counter())
         batch = [samples[i] for i in indices_at(step, settings.batch, len(samples), 0)]
-        images = [to_tensor(Image.open(sample.image)) for sample in batch]
+        images = [read(sample.image) for sample in batch]
         targets = [
             {
-                "boxes": torch.tensor(s.boxes.xyxy).float(),
-                "labels": torch.tensor(s.boxes.labels) + 1,
+                "boxes": torch.tensor(s.boxes.xyxy).float().to(device()),
+                "labels": torch.tensor(s.boxes.labels).to(device()) + 1,
             }
             for s in batch
         ]
-        with torch.autocast("cpu", enabled=mixed):
+        with torch.autocast(device().type, torch.bfloat16, mixed):
             loss = sum(model(images, targets).values())
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
     model.eval()
-    with torch.autocast("cpu", enabled=mixed):
-        predicting = prediction_rate(lambda file: model([to_tensor(Image.open(file))]), samples)
+    with torch.autocast(device().type, torch.bfloat16, mixed):
+        predicting = prediction_rate(lambda file: model([read(file)])[0]["boxes"].cpu(), samples)
     return {"train": rate(stamps, settings.batch), "predict": predicting}
 
 
@@ -116,7 +120,9 @@ def main():
     parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--json", action="store_true")
+    add_device_option(parser)
     options, raw, ratios = parser.parse_args(), {}, {}
+    use_device(options.device)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         simgap.render("refuelling", 40, folder / "data", size="320x320", spp=4)

@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,13 @@ def test_the_example_world_renders():
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/worlds.md").read_text("utf-8"), re.S)
     exec(code, {})
     assert simgap.check("crates").objects == {"crate": 4}
+
+
+def test_the_example_with_an_own_module_learns(capsys):
+    runpy.run_path(ROOT / "examples/own_module.py")
+    assert float(capsys.readouterr().out.split()[1]) > 15  # one class everywhere scores under 7
+
+
+def test_the_example_comparison_finds_the_blur(capsys):
+    runpy.run_path(ROOT / "examples/compare_sets.py")
+    assert capsys.readouterr().out.startswith("blur: ")

@@ -134,7 +134,9 @@ def test_any_damaged_file_in_the_cache_is_made_again(tiny, local, tmp_path):
     next(steps.glob("predict-*/.step.json")).write_text("{")
     results = simgap.run("quickstart", set=tiny)
     assert (scores(results), pictures(results)) == (scores(local), pictures(local))
-    assert files_of(tmp_path / "runs/quickstart/models") == files_of(Path(local.folder, "models"))
+    for name in ("lambert", "pathtrace"):
+        file = Path("models", name, "model.safetensors")
+        assert (results.folder / file).read_bytes() == (local.folder / file).read_bytes()
 
 
 def test_a_failed_run_is_reported_and_the_others_finish(tiny, local, tmp_path, monkeypatch):

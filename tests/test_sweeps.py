@@ -168,6 +168,13 @@ def test_a_dry_run_estimates_and_trains_nothing(cache, tmp_path, cli):
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize(("study", "runs"), [("detectors", 144), ("fidelity", 24)])
+def test_a_paper_scale_plan_times_nothing_but_the_probe(study, runs, tmp_path):
+    plan = simgap.run(study, scale="paper", dry_run=True)
+    assert (len(plan.runs), plan.scaled) == (runs, True)
+    assert len(list(tmp_path.glob("cache/steps/timing-*/"))) == 1, "run tools/timings.py"
+
+
 def test_a_sweep_on_the_users_own_datasets(cache, tmp_path, cli):
     sim, real = squares(tmp_path / "sim", 20), squares(tmp_path / "real", 20, seed=50)
     changes = {

@@ -116,15 +116,12 @@ def test_what_is_no_video_is_named(tmp_path, content):
 @given(st.integers(0, 999))
 def test_the_lazy_choice_is_the_plain_greedy_one(seed):
     counts = np.random.default_rng(seed).exponential(3, (12, 6)).astype(np.float32)
-    chosen = []
-    for _ in range(5):
-        worth = {
-            i: np.log1p(counts[[*chosen, i]].sum(axis=0)) @ np.sqrt(counts.sum(axis=0))
-            for i in range(12)
-            if i not in chosen
-        }
-        chosen.append(max(worth, key=worth.get))
-    assert most_covering(counts, 5) == chosen
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    likeness = np.sqrt(shares[:, None] * shares).sum(axis=2)
+    chosen = most_covering(counts, 5)
+    for place, frame in enumerate(chosen):
+        worth = [likeness[[*chosen[:place], i]].max(axis=0).sum() for i in range(12)]
+        assert worth[frame] == pytest.approx(max(worth), abs=1e-5)
 
 
 def test_copies_of_one_frame_are_not_chosen_twice(weights, tmp_path):

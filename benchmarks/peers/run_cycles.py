@@ -180,10 +180,21 @@ class Stage:
         bpy.data.images["Render Result"].save_render(str(out / f"{frame:06d}.png"))
 
 
+def use_optix():
+    preferences = bpy.context.preferences.addons["cycles"].preferences
+    preferences.compute_device_type = "OPTIX"
+    for device in preferences.get_devices_for_type("OPTIX"):
+        device.use = device.type == "OPTIX"
+    if not preferences.has_active_device():  # it would fall back on the CPU without a word
+        sys.exit("Cycles finds no OptiX device")
+
+
 def main(folder, job):
     stage, out = Stage(folder), Path(job["out"])
     out.mkdir()
     stage.scene.world.cycles.sampling_method = job["settings"].pop("sky_sampling")
+    if job["settings"]["device"] == "GPU":
+        use_optix()
     for name, value in job["settings"].items():
         setattr(stage.scene.cycles, name, value)
     for frame in range(job["frames"]):

@@ -68,6 +68,9 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs with their time and disk.")
     ] = False,
+    measure: Annotated[
+        bool, Option("--measure", help="With --dry-run, time every part on this machine.")
+    ] = False,
     as_json: o.Json = False,
 ) -> None:
     """Run a study: render, train, score and report."""
@@ -82,6 +85,7 @@ def run(
         scale=scale,
         cache=cache,
         dry_run=dry_run,
+        measure=measure,
     )
     output.show(results, as_json, output.plan if dry_run else output.study)
 

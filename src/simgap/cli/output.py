@@ -166,6 +166,8 @@ def plan(planned: Plan) -> None:
         f"{_duration(planned.rendering_seconds)} is rendering, and "
         f"{planned.bytes / 1e9:.1f} GB of disk."
     )
+    if planned.scaled:
+        line("Times are scaled from a brief probe of this machine; --measure times every part.")
     if planned.share_of_steps < 1:
         line(f"With halving, a run takes {planned.share_of_steps:.0%} of its steps on average.")
     if any(run.settings["patience"] for run in planned.runs):

@@ -390,6 +390,7 @@ class Plan(Record):
     seconds: float
     bytes: float
     rendering_seconds: float
+    scaled: bool  # some times are a reference machine's, scaled by a probe of this one
     share_of_steps: float  # that halving is expected to leave
     to_do: list[str]  # the steps that are known before any has run
 

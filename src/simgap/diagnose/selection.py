@@ -1,9 +1,10 @@
-"""Which frames to label: those that between them show most of what the whole set shows.
+"""Which frames to label: those that leave no frame of the set far from a labelled one.
 
-Patches are sorted into visual words. Each further sight of a word is worth less than the last, and
-frames are picked greedily, so any first part of the list is a good choice for that budget.
+Patches are sorted into visual words, and two frames are alike if they show the same words. Frames
+are picked greedily, so any first part of the list is a good choice for that budget.
 """
 
+import heapq
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from simgap.diagnose.frames import some_frames
 
 WORDS = 400
 LEARNING_FRAMES = 200
+JUDGES = 2000  # the frames that stand for a larger set
 _ROUNDS = 8
 _LAST_LAYER = slice(-384, None)
 
@@ -55,15 +57,18 @@ def _words(patches: np.ndarray) -> np.ndarray:
 
 
 def most_covering(counts: np.ndarray, budget: int) -> list[int]:
-    """A word counts by the square root of its frequency, so that rare things get their turn."""
-    worth, seen = np.sqrt(counts.sum(axis=0)), np.zeros(counts.shape[1], np.float32)
-    chosen: list[int] = []
+    """Greedily raise the sum, over the frames, of the likeness of each to the nearest chosen."""
+    frames = _unit(np.sqrt(counts))
+    judges = frames[some_frames(range(len(frames)), max(JUDGES, 4 * budget))]
+    nearest, chosen = np.zeros(len(judges), np.float32), list[int]()
     # Gains only shrink, so a frame's old gain bounds its new one, and most need no new look.
-    gains = np.log1p(counts) @ worth
+    waiting = sorted(zip((-frames @ judges.sum(axis=0)).tolist(), range(len(frames)), strict=True))
     while len(chosen) < budget:
-        best = int(gains.argmax())
-        gains[best] = np.log1p(counts[best] / (1 + seen)) @ worth
-        if gains[best] >= gains.max():
+        likeness = judges @ frames[best := heapq.heappop(waiting)[1]]
+        entry = (-float(np.maximum(likeness - nearest, 0).sum()), best)
+        if waiting and waiting[0] < entry:
+            heapq.heappush(waiting, entry)
+        else:
             chosen.append(best)
-            seen, gains[best] = seen + counts[best], -np.inf
+            nearest = np.maximum(nearest, likeness)
     return chosen

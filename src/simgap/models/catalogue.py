@@ -50,10 +50,15 @@ MODELS = {
 }
 
 
+# What a user's own `nn.Module` is called in its settings and its folder.
+OWN: dict[Task, str] = {"segment": "own-segmenter", "detect": "own-detector"}
+_NAMED = MODELS | {name: ModelSpec(task, "own", "own", "own", None) for task, name in OWN.items()}
+
+
 def model_spec(name: str) -> ModelSpec:
     """A listed model, or `HEAD-BACKBONE` for any backbone of timm's."""
-    if name in MODELS:
-        return MODELS[name]
+    if name in _NAMED:
+        return _NAMED[name]
     head, _, backbone = name.partition("-")
     family = re.match(r"[a-z]+", backbone)
     if head not in _TASKS or not family or not re.fullmatch(r"\w+(\.[\w-]+)?", backbone):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torchvision.models.detection.ssd import SSD
 
+from simgap.models.batched import train_by_batch
 from simgap.models.device import autocast
 from simgap.models.roi_align import pool_regions
 
@@ -41,7 +42,7 @@ def accelerate(model: Any, backbone: str, mixed_precision: bool = True) -> Any:
             model.head.compute_loss = partial(_sparse_loss, model.head, model.head.compute_loss)
     for module in heavy:
         module.forward = partial(_in_mixed_precision, module.forward, mixed_precision)
-    return model
+    return model if on_cpu else train_by_batch(model)
 
 
 def _in_mixed_precision(forward: Callable[..., Any], enabled: bool, inputs: Any) -> Any:

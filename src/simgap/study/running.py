@@ -46,6 +46,7 @@ def run(
     scale: str | None = None,
     cache: PathLike | None = None,
     dry_run: bool = False,
+    measure: bool = False,
     scheduler: str | None = None,
     executor: Executor | None = None,
 ) -> Results | Plan:
@@ -53,8 +54,11 @@ def run(
 
     `sim` is a dataset to train on instead of renders, and `set` changes settings by dotted key.
     Steps go to a Dask `scheduler` or any `executor`. A dry run returns the runs with their time
-    and disk, and trains nothing. If a step fails, the others are finished and reported first.
+    and disk, and trains nothing; with `measure`, it times every part itself. If a step fails, the
+    others are finished and reported first.
     """
+    if measure and not dry_run:
+        raise SimgapError("--measure refines a dry run's estimate; pass --dry-run too")
     reals = [real] if isinstance(real, str | os.PathLike) else real or []
     given = {
         "real": [*map(str, reals)],
@@ -72,7 +76,7 @@ def run(
                 f"{spec.name}: no run can be made, for want of {some(planner.left_out)}"
             )
         if dry_run:
-            return plan_of(spec, inputs.sides, arms, runner)
+            return plan_of(spec, inputs.sides, arms, runner, measure)
         _render(inputs.sides, arms, runner)
         train_arms(arms, spec.halving, runner)
         if not (arms := _scored(spec, arms, runner)):

@@ -19,7 +19,7 @@ from simgap.data.fingerprint import content_key
 from simgap.data.loading import DataLike, open_dataset, open_unlabelled
 from simgap.data.mapping import ClassesLike, ClassMap, by_name, load_class_map
 from simgap.data.tables import TableLike, key
-from simgap.models.catalogue import DEFAULTS
+from simgap.models.catalogue import DEFAULTS, OWN
 from simgap.study.executors import on_gpu, open_executor
 from simgap.study.paths import PathLike
 from simgap.train.card import CARD, ModelCard
@@ -98,13 +98,19 @@ def train(
     goes on from its last checkpoint.
 
     `val` chooses the checkpoint, and `init` is a model to go on from. `unlabelled` images are
-    for self-training. `training` takes `model` and the other training settings.
+    for self-training. `training` takes `model` and the other training settings. `model` is a
+    name, or an `nn.Module`, which is trained in place.
     """
     require_unused(Path(out))
+    own = None if isinstance(training.get("model", ""), str) else training.pop("model")
     given = [data] if isinstance(data, str | os.PathLike | Dataset) else data
     start = Path(init) if init else None
     settings = _training_settings(
-        training, task, start, lambda: open_dataset(given[0], None, names)[0]
+        training,
+        task,
+        start,
+        DEFAULTS if own is None else OWN,
+        lambda: open_dataset(given[0], None, names)[0],
     )
     kind = settings.spec.task
     sets = [_for_training(dataset, kind, names, "train") for dataset in given]
@@ -121,11 +127,12 @@ def train(
         settings.model_dump(),
         [content_key(d, kind) for d in (*sets, held_out) if d],
         start and file_digest(start / CARD),
+        repr(own),
     )
     from simgap.train.training import TrainingData, train_model
 
     with new_folder(Path(out), job=job) as folder:
-        card = train_model(folder, TrainingData(sets, held_out, images), settings, start)
+        card = train_model(folder, TrainingData(sets, held_out, images), settings, start, own=own)
         if card.status == "diverged":
             raise SimgapError(f"training diverged at step {card.steps}; set a lower learning_rate")
     notes = [f"trained {settings.model} on {dataset} ({len(dataset)} images)" for dataset in sets]
@@ -140,7 +147,11 @@ def train(
 
 
 def _training_settings(
-    training: dict[str, Any], task: str | None, init: Path | None, first: Callable[[], Dataset]
+    training: dict[str, Any],
+    task: str | None,
+    init: Path | None,
+    defaults: dict[Task, str],
+    first: Callable[[], Dataset],
 ) -> TrainSettings:
     """The model is the one named, else `init`'s, else the default for the task or the labels."""
     if task and task not in DEFAULTS:
@@ -153,12 +164,14 @@ def _training_settings(
     if "model" not in values:
         dataset = None if task else first()
         has_masks = dataset and dataset.mask_classes and dataset.format not in ("coco", "voc")
-        values["model"] = DEFAULTS[
+        values["model"] = defaults[
             "segment"
             if task == "segment" or has_masks or (dataset and not dataset.box_classes)
             else "detect"
         ]
     settings = TrainSettings.parse(values, "train")
+    if defaults is OWN and settings.spec.head != "own":
+        raise SimgapError(f"{init}: is {settings.model}, not your module; leave out init or model")
     if task and task != settings.spec.task:
         raise SimgapError(
             f"{settings.model}: is for the task {settings.spec.task}; change --task or --model"
@@ -198,15 +211,19 @@ def predict(
     draw: bool = True,
     confidence: float = 0.25,
     crf: bool | None = None,
+    network: object = None,
 ) -> Written:
     """Predict for one photo, a folder of photos, or a dataset (its test split, unless named).
 
     With `draw`, a detector also writes each photo with its boxes of at least `confidence`.
-    `crf` overrides whether a segmenter's masks go through the dense CRF.
+    `crf` overrides whether a segmenter's masks go through the dense CRF. If the model was an
+    `nn.Module` of your own, `network` is one like it, into which the weights are loaded.
     """
     card = ModelCard.read(Path(model))
     if crf and card.task != "segment":
         raise SimgapError(f"{model}: is a detector, and the CRF refines masks; leave out --crf")
+    if network is not None and card.settings.spec.head != "own":
+        raise SimgapError(f"{model}: is {card.settings.model}, not your module; leave out network")
     require_unused(Path(out))
     whole, split = open_dataset(images, card.task, names=card.classes)  # no label is read
     default = "all" if whole.format == "images" else whole.default_split(card.task, "test", "val")
@@ -215,7 +232,7 @@ def predict(
     from simgap.train.prediction import predict_dataset
 
     with new_folder(Path(out)) as folder:
-        boxed = predict_dataset(Path(model), dataset, folder, crf)
+        boxed = predict_dataset(Path(model), dataset, folder, crf, network)
         for sample in boxed if draw else ():
             save_with_boxes(
                 folder / "drawn" / f"{sample.name}.jpg", sample, card.classes, confidence

@@ -62,13 +62,13 @@ class Runner:
         work: Callable[[Path], None],
         needs: Iterable[str] = (),
     ) -> Step:
-        """The device in its key is the workers', as this machine may only be a login node."""
+        return Step(stage, label, identity, work, tuple(needs), self.device(stage))
+
+    def device(self, stage: Stage) -> str | None:
+        """That of the workers, as this machine may only be a login node."""
         if stage.device and stage.device not in self._devices:
             self._devices[stage.device] = on_gpu(self._executor).submit(stage.device).result()
-        keys = tuple(needs)
-        return Step(
-            stage, label, identity, work, keys, stage.device and self._devices[stage.device]
-        )
+        return stage.device and self._devices[stage.device]
 
     def folder(self, step: Step) -> Path:
         return self.cache / "steps" / step.key

@@ -1,6 +1,9 @@
 """Batches, each of which follows from the seed and its step alone."""
 
+import math
+import os
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +32,11 @@ def _epoch_order(count: int, seed: int, epoch: int) -> np.ndarray:
     return generator(seed, "epoch", epoch).permutation(count)
 
 
+def steps_ahead() -> int:
+    """Threads read and augment while a GPU trains; a CPU has no cores to spare."""
+    return min(8, os.cpu_count() or 1) * (device().type == "cuda")
+
+
 class Batches:
     def __init__(
         self,
@@ -38,12 +46,26 @@ class Batches:
         taught_from: int = 0,
     ) -> None:
         """From the step `taught_from` on, half of each batch is `unlabelled`."""
+        self._pool = ThreadPoolExecutor()
+        self._coming: dict[int, Future] = {}
         self._sets, self._settings = sets, settings
         self._unlabelled, self._taught_from = unlabelled, taught_from
         weights = np.array(settings.mix or [len(examples) for examples in sets], float)
         self._edges = np.cumsum(weights / weights.sum())[:-1]
 
     def __call__(self, step: int) -> tuple[Any, Any]:
+        batch = self._coming.pop(step).result() if step in self._coming else self._made(step)
+        # A teacher's labels must wait for its weights, and use the device themselves.
+        last = self._taught_from if self._unlabelled else math.inf
+        for later in range(step + 1, step + 1 + steps_ahead()):
+            if later < last and later not in self._coming:
+                self._coming[later] = self._pool.submit(self._made, later)
+        return tree_map(lambda t: t.to(device(), non_blocking=True), batch)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _made(self, step: int) -> tuple[Any, Any]:
         settings, rng = self._settings, generator(self._settings.seed, "augment", step)
         taught = self._unlabelled if step >= self._taught_from else None
         count = -(-settings.batch // 2) if taught else settings.batch
@@ -63,7 +85,7 @@ class Batches:
                 _mix_classes(inputs, targets, rng)
         else:
             inputs, targets = map(list, zip(*examples, strict=True))
-        return tree_map(lambda t: t.to(device(), non_blocking=True), (inputs, targets))
+        return inputs, targets
 
     def _example(self, examples: Examples, place: int, rng: Rng) -> Example:
         (index,) = indices_at(place, 1, len(examples), self._settings.seed)

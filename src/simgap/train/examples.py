@@ -4,7 +4,9 @@ An example is an input and its target. With a `teacher`, an image is labelled wh
 """
 
 import shutil
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,15 +63,22 @@ class Examples:
         return image
 
     def _labels(self, index: int) -> Any:
-        sample, file = self._samples[index], self._scratch / f"taught-{index}.npy"
+        sample = self._samples[index]
         if not self._teacher:
             return read_truth(sample) if self._model.segments else sample.boxes
         if not self._model.segments:
             if index not in self._taught_boxes:
                 self._taught_boxes[index] = self._teacher.labels(self._read(index))
             return self._taught_boxes[index]
-        if not file.exists():
-            np.save(file, self._teacher.labels(self._read(index)))
+        teacher = self._teacher
+        return self._kept(f"taught-{index}", lambda: teacher.labels(self._read(index)))
+
+    def _kept(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        file = self._scratch / f"{name}.npy"
+        if not file.exists():  # another thread may be making it too
+            own = file.with_suffix(f".{threading.get_ident()}.npy")
+            np.save(own, make())
+            own.replace(file)
         return np.load(file)
 
 
@@ -135,14 +144,10 @@ class FeatureSet(Examples):
             self._views.append(_View(index, self._store.add(shown), warp, image.shape[1::-1]))
 
     def example(self, index: int, rng: Rng) -> Example:
-        view, file = self._views[index], self._scratch / f"{index}.npy"
+        view = self._views[index]
         features = self._store[view.key]
-        if not file.exists():
-            np.save(
-                file,
-                self._target(view, *(n * self._model.network.upscale for n in features.shape[:2])),
-            )
-        target = torch.from_numpy(np.load(file))
+        cells = (side * self._model.network.upscale for side in features.shape[:2])
+        target = torch.from_numpy(self._kept(str(index), partial(self._target, view, *cells)))
         # Mirrored features keep their classes, but not where in a patch a box's edge lies.
         if self._model.segments and rng.random() < 0.5:
             return features.flip(1), target.flip(1)

@@ -24,8 +24,8 @@ from simgap.train.settings import TrainSettings
 
 
 def backbone_weights(settings: TrainSettings) -> Path | None:
-    """The pretrained file, fetched if need be; None only if random weights were asked for."""
-    if settings.weights == "random":
+    """The pretrained file, fetched if need be; None for random weights or a user's module."""
+    if settings.weights == "random" or settings.spec.head == "own":
         return None
     if source := settings.weights or settings.spec.weights:
         return find_weights(source)
@@ -35,10 +35,14 @@ def backbone_weights(settings: TrainSettings) -> Path | None:
 
 
 def build_network(
-    settings: TrainSettings, classes: int, weights: Path | None, fast: bool = True
+    settings: TrainSettings, classes: int, weights: Path | None, fast: bool = True, own: Any = None
 ) -> Any:
     """The part that trains; it has `loss(inputs, targets)` and `infer(input, height, width)`."""
     spec = settings.spec
+    if spec.head == "own":
+        from simgap.models.own import own_network
+
+        return own_network(own, spec.task, classes)
     if spec.frozen:
         network = Segmenter(classes) if spec.task == "segment" else CentreDetector(classes)
         return network.to(memory_format=torch.channels_last)
@@ -72,9 +76,11 @@ class Model:
         classes: Classes,
         weights: Path | None,
         features: Path | None = None,
+        own: Any = None,
     ) -> None:
-        """An untrained model on the backbone `weights`. `features` is a folder to cache them in."""
-        self.settings, self.classes = settings, classes
+        """An untrained model on the backbone `weights`, or the user's `own` module. `features` is
+        a folder to cache them in."""
+        self.settings, self.classes, self.own = settings, classes, own
         self.segments = settings.spec.task == "segment"
         self.crf: CrfSettings | None = None
         self.backbone = Dinov2(weights) if settings.spec.frozen else None
@@ -85,11 +91,14 @@ class Model:
         )
         with torch.random.fork_rng():  # the caller's random state is not ours to change
             torch.manual_seed(settings.seed)
-            self.network = build_network(settings, len(classes), weights).to(device())
+            self.network = build_network(settings, len(classes), weights, own=own).to(device())
 
     @staticmethod
     def load(
-        folder: Path, features: Path | None = None, settings: TrainSettings | None = None
+        folder: Path,
+        features: Path | None = None,
+        settings: TrainSettings | None = None,
+        own: Any = None,
     ) -> "Model":
         card = ModelCard.read(folder)
         model = Model(
@@ -97,6 +106,7 @@ class Model:
             card.classes,
             folder / BACKBONE if card.settings.spec.frozen else None,
             features,
+            own,
         )
         load_weights(model.network, folder / WEIGHTS)
         model.network.eval()
@@ -104,8 +114,8 @@ class Model:
         return model
 
     def save(self, folder: Path) -> None:
-        save_file(
-            {name: t.contiguous() for name, t in self.network.state_dict().items()},
+        save_file(  # cloned, as safetensors refuses tied weights
+            {name: t.contiguous().clone() for name, t in self.network.state_dict().items()},
             folder / WEIGHTS,
         )
         if self.backbone and self.backbone.weights:

@@ -19,11 +19,11 @@ from simgap.train.model import Model
 
 
 def predict_dataset(
-    folder: Path, dataset: Dataset, out: Path, crf: bool | None = None
+    folder: Path, dataset: Dataset, out: Path, crf: bool | None = None, own: object = None
 ) -> list[Sample]:
     """Write an index mask for each image and the names of the classes, or one COCO file.
     Return a detector's samples with their boxes. `crf` overrides whether a segmenter uses one."""
-    return predict_in_parts([(folder, None)], dataset, out, None, crf)
+    return predict_in_parts([(folder, None)], dataset, out, None, crf, own)
 
 
 @reusing_memory()
@@ -33,15 +33,16 @@ def predict_in_parts(
     out: Path,
     features: Path | None,
     crf: bool | None = None,
+    own: object = None,
 ) -> list[Sample]:
     """Each model predicts the samples at its places, or all. `features` is a cache."""
     names, seen, boxed = prediction_names(dataset), [], {}
     for folder, places in models:
-        card, model = ModelCard.read(folder), Model.load(folder, features)
+        card, model = ModelCard.read(folder), Model.load(folder, features, own=own)
         if crf is not None:
             model.crf = (model.crf or CrfSettings()) if crf else None
-        trained_on, own = set(card.trained_on), places or range(len(dataset))
-        for place in track(own, len(own), "predicting"):
+        trained_on, places = set(card.trained_on), places or range(len(dataset))
+        for place in track(places, len(places), "predicting"):
             sample, name = dataset.samples[place], names[place]
             image = read_image(sample.image or Path())
             seen += [name] * (pixel_digest(image) in trained_on)

@@ -90,7 +90,7 @@ class State:
         }
         groups |= {str(i): self.optimiser.state.get(p, {}) for i, p in enumerate(self.parameters)}
         tensors = {
-            f"{group}/{name}": t.contiguous()
+            f"{group}/{name}": t.contiguous().clone()
             for group, named in groups.items()
             for name, t in named.items()
             if t is not None

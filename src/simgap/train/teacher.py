@@ -4,7 +4,7 @@ It is the average of the student's weights at the end of the burn-in, and then s
 that follows the student drifts with it, and wears away thin things such as people and branches.
 """
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,9 @@ class Teacher:
         """The training loop gives `network` its weights."""
         self._model, self._trust = copy(student), student.settings.trust
         with torch.random.fork_rng():
-            self.network = build_network(student.settings, len(student.classes), None)
+            self.network = build_network(
+                student.settings, len(student.classes), None, own=deepcopy(student.own)
+            )
         self._model.network = self.network.to(device()).eval()
 
     def labels(self, image: np.ndarray) -> Any:

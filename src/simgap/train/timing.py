@@ -44,7 +44,8 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
             torch.stack([t] * BATCH).to(device()) for t in (inputs, torch.from_numpy(target))
         )
     elif model.segments:
-        batch = (torch.stack([inputs] * BATCH), torch.stack([inputs[..., 0] * 0] * BATCH))
+        crops = torch.stack([inputs[: settings.random_crop, : settings.random_crop]] * BATCH)
+        batch = (crops, crops[..., 0] * 0)
     else:
         labels = (
             torch.tensor(box.xyxy).float().to(device()),

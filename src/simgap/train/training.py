@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -40,9 +41,10 @@ def train_model(
     init: Path | None = None,
     features: Path | None = None,
     until: float = 1.0,
+    own: object = None,
 ) -> ModelCard:
     """Fill `folder` with a model, going on from a checkpoint in it. `features` is a cache;
-    `until` stops it at that share of its steps."""
+    `until` stops it at that share of its steps. `own` is the user's module."""
     task, scratch, val = settings.spec.task, folder / "scratch", data.val
     classes = data.labelled[0].classes(task)
     samples = [s for dataset in data.labelled for s in dataset.samples]
@@ -50,9 +52,9 @@ def train_model(
     _check(data, settings, init, earlier)
     cache = features or scratch
     model = (
-        Model.load(init, cache, settings)
+        Model.load(init, cache, settings, own)
         if init
-        else Model(settings, classes, backbone_weights(settings), cache)
+        else Model(settings, classes, backbone_weights(settings), cache, own)
     )
     kind, teacher = (
         FeatureSet if model.store else ImageSet,
@@ -67,8 +69,7 @@ def train_model(
     steps = settings.steps_for(len(samples))
     # A model that goes on from another can teach from the start.
     taught_from = 0 if init else round(settings.burn_in * steps)
-    batch_at = Batches(sets, settings, taught, taught_from)
-    with torch.random.fork_rng():
+    with closing(Batches(sets, settings, taught, taught_from)) as batch_at, torch.random.fork_rng():
         progress = fit(
             model.network,
             lambda step: model.network.loss(*batch_at(step)),
