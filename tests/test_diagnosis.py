@@ -212,3 +212,13 @@ def test_things_are_told_by_name():
     assert things_among(STREET7) == ("vehicle", "pedestrian")
     assert things_among(("background", "car", "bolt")) == ("car", "bolt")
     assert things_among(("a", "b")) == ()
+
+
+@pytest.mark.parametrize(("max_patches", "is_named"), [(900, True), (48, False)])
+def test_larger_photos_are_no_cause_if_the_model_shrinks_them(
+    streets, weights, max_patches, is_named
+):
+    simgap.render("street", 3, "large", engine="lambert", size="224x168", seed=4)
+    simgap.train(f"{streets}@val", "model", weights=weights, steps=1, max_patches=max_patches)
+    findings = simgap.gap(streets, "large@all", "model", draws=20).findings
+    assert ("resolution" in [finding.cause for finding in findings]) == is_named

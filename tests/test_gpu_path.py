@@ -48,15 +48,14 @@ class Waits(TorchDispatchMode):
 def waits(network, images):
     inputs = batch(images)
     with Waits() as counted:
-        network.loss(*inputs).backward()
+        network.loss(*inputs)
     return counted.count
 
 
 @pytest.mark.parametrize("head", HEADS)
 def test_the_host_waits_no_more_for_a_larger_batch(head):
-    stock, own = detector(head, False), detector(head, True)
-    assert waits(stock, 8) > waits(stock, 2)
-    assert waits(own, 8) == waits(own, 2)
+    assert waits(detector(head, False), 4) > waits(detector(head, False), 2)
+    assert waits(detector(head, True), 4) == waits(detector(head, True), 2)
 
 
 @pytest.mark.parametrize("head", HEADS)

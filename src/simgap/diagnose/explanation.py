@@ -40,8 +40,9 @@ def as_stand_in(text: str) -> str:
     return re.sub(r"\breal\b", "stand-in", text)
 
 
-def explained_gap(sim: Evidence, real: Evidence, stand_in: bool) -> Gap:
-    """The two estimates must come from separate streams of resamples."""
+def explained_gap(sim: Evidence, real: Evidence, stand_in: bool, max_area: int | None) -> Gap:
+    """The two estimates must come from separate streams of resamples. `max_area` is the most
+    pixels that the model sees of an image, if that is known."""
     gap, losses = measure_gap(sim.estimate, real.estimate), _Losses(sim.estimate, real.estimate)
     shifts = shifts_between(sim.described(), real.described())
     slices = slices_of(real.tally, real.clips, real.profile, len(real.estimate.draws))
@@ -60,7 +61,8 @@ def explained_gap(sim: Evidence, real: Evidence, stand_in: bool) -> Gap:
         shifts=shifts,
         slices=slices,
     )
-    causes = _causes(gap, (sim.profile.area, real.profile.area), slices)
+    ours, theirs = (a and min(a, max_area or a) for a in (sim.profile.area, real.profile.area))
+    causes = _causes(gap, (ours, theirs), slices)
     gap.findings = causes + losses.uneven() + losses.findings(real.mistakes)
     gap.stand_in = stand_in
     for finding in gap.findings if stand_in else ():

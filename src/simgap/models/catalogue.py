@@ -10,6 +10,7 @@ HEADS = ("fasterrcnn", "retinanet", "fcos", "ssd")
 _TASKS: dict[str, Task] = {**dict.fromkeys(HEADS, "detect"), "deeplab": "segment"}
 DEFAULTS: dict[Task, str] = {"segment": "dinov2-s", "detect": "centres-dinov2-s"}
 DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
+PATCH = 14  # the side of its patches, in pixels
 
 
 class ModelSpec(NamedTuple):

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from simgap.core.cache import digest, file_digest
 from simgap.core.images import resized
+from simgap.models.catalogue import PATCH
 from simgap.models.device import compute_dtype, device, has_matrix_units, precision
 from simgap.models.weights import load_weights
 
 ARCHITECTURE = "vit_small_patch14_dinov2"
-PATCH = 14
 LAYERS = (5, 8, 11)  # the blocks whose outputs are the features
 CHANNELS = 384 * len(LAYERS)
 _BATCH = 4

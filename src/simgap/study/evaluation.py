@@ -122,9 +122,10 @@ def gap(
                 "--pred-names with the model's own"
             )
         tallies = [tally(paired, settings) for paired in pairs]
-        result = _explained(pairs, tallies, settings)
+        card = ModelCard.read(Path(model)) if model else None
+        result = _explained(pairs, tallies, settings, card.settings.max_area if card else None)
         if out:
-            real_images = ModelCard.read(Path(model)).real_images if model else 0
+            real_images = card.real_images if card else 0
             run = Run(
                 **dict(result), name="model", real_images=real_images, real_sets=[result.real]
             )
@@ -134,7 +135,9 @@ def gap(
     return result
 
 
-def _explained(pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings) -> Gap:
+def _explained(
+    pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings, max_area: int | None
+) -> Gap:
     from simgap.diagnose.explanation import Evidence, explained_gap
     from simgap.diagnose.frames import shared_area, typical_area
     from simgap.diagnose.profiles import profile
@@ -150,7 +153,7 @@ def _explained(pairs: list[Paired], tallies: list[Tally], settings: ScoreSetting
         )
         for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
     )
-    return explained_gap(sim, real, pairs[1].truth.simulated)
+    return explained_gap(sim, real, pairs[1].truth.simulated, max_area)
 
 
 def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:

@@ -79,7 +79,8 @@ def _evidence(arm: Arm, side: str, found: Estimates) -> Evidence:
 
 def _run(arm: Arm, arms: list[Arm], found: Estimates) -> Run:
     stand_in = arm.tests["real"].load().simulated
-    gap = explained_gap(_evidence(arm, "sim", found), _evidence(arm, "real", found), stand_in)
+    on_sim, on_photos = (_evidence(arm, side, found) for side in ("sim", "real"))
+    gap = explained_gap(on_sim, on_photos, stand_in, arm.settings.max_area)
     card, spec, on_real = arm.card(), arm.settings.spec, found["real"]
     run = Run(
         **dict(gap),

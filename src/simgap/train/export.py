@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.images import resized
-from simgap.models.dinov2 import PATCH, patch_features, patch_grid
+from simgap.models.catalogue import PATCH
+from simgap.models.dinov2 import patch_features, patch_grid
 from simgap.models.weights import load_weights
 from simgap.train.card import WEIGHTS, ModelCard
 from simgap.train.model import Model, build_network

@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
-from simgap.models.catalogue import DEFAULTS, ModelSpec, model_spec
+from simgap.models.catalogue import DEFAULTS, PATCH, ModelSpec, model_spec
 
 EPOCHS = {"centres": 40}  # by head, where it is not 16
 CHECKPOINT_SECONDS = 60
@@ -105,6 +105,13 @@ class TrainSettings(Settings):
     @property
     def spec(self) -> ModelSpec:
         return model_spec(self.model)
+
+    @property
+    def max_area(self) -> int | None:
+        """About the most pixels that the model sees of an image, which is shrunk to fit."""
+        if self.spec.frozen:
+            return self.max_patches * PATCH**2
+        return None if self.crop else self.image_size**2 * 3 // 4
 
     def steps_for(self, images: int) -> int:
         least, most = STEP_LIMITS
