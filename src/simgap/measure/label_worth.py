@@ -18,8 +18,8 @@ def worth(model: Seeded, alone: Mapping[int, Seeded]) -> str:
     """In words: the number of real frames, with its 95% interval, or what can be said instead."""
     frames = np.array(sorted(alone))
     curve = [alone[count] for count in frames]
-    curves = np.array([point.draws for point in curve]).T
-    draws = [labels_needed(frames, *drawn) for drawn in zip(curves, model.draws, strict=True)]
+    margins = np.array([model.margins(point) for point in curve]).T
+    draws = [labels_needed(frames, -drawn, 0) for drawn in margins]
     low, high = np.quantile(draws, (0.025, 0.975), method="nearest") if draws else (0, np.inf)
     if not low and high == np.inf:
         return "a number of real frames that this study cannot tell"

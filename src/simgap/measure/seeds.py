@@ -37,17 +37,18 @@ class Seeded:
         return _with_luck(self.frame_draws, self.scores, len(self.by_seed), self.name)
 
     def less(self, other: "Seeded") -> Difference:
-        """Paired over frames, and over seeds where the two have the same ones."""
+        return difference_of((self.name, other.name), self.score - other.score, self.margins(other))
+
+    def margins(self, other: "Seeded") -> np.ndarray:
+        """Draws of the difference, paired over frames, and over seeds where both have the same."""
         frames, seeds = self.frame_draws - other.frame_draws, len(self.by_seed)
         if self is other:
-            draws = frames
-        elif seeds == len(other.by_seed) == 1:
-            draws = _with_luck(frames, np.array(self.repeats), 0.5, self.name)
-        elif list(self.by_seed) == list(other.by_seed):
-            draws = _with_luck(frames, self.scores - other.scores, seeds, self.name)
-        else:
-            draws = self.draws - other.draws
-        return difference_of((self.name, other.name), self.score - other.score, draws)
+            return frames
+        if seeds == len(other.by_seed) == 1:
+            return _with_luck(frames, np.array(self.repeats), 0.5, self.name)
+        if list(self.by_seed) == list(other.by_seed):
+            return _with_luck(frames, self.scores - other.scores, seeds, self.name)
+        return self.draws - other.draws
 
 
 def _with_luck(draws: np.ndarray, sample: np.ndarray, count: float, stream: str) -> np.ndarray:

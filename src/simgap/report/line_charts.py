@@ -105,7 +105,7 @@ def _label_curve(results: Results, curve: LabelCurve) -> Figure:
 def _level(axes: Any, group: Group, label: str) -> None:
     axes.axhline(group.score, color="#555", linestyle="--", linewidth=1)
     axes.annotate(
-        label, (0.01, group.score), xycoords=("axes fraction", "data"), va="bottom", color="#555"
+        label, (0.01, group.score), xycoords=("axes fraction", "data"), va="top", color="#555"
     )
 
 

@@ -8,8 +8,8 @@ _MARKS = {"done": "", "stopped": " (stopped at {share:.0%})", "diverged": " (div
 def with_interval(value: float | None, limits: Interval | None, digits: int = 1) -> str:
     if value is None:
         return "-"
-    return f"{value:.{digits}f}" + (
-        f" ({limits[0]:.{digits}f} to {limits[1]:.{digits}f})" if limits else ""
+    return f"{value:z.{digits}f}" + (
+        f" ({limits[0]:z.{digits}f} to {limits[1]:z.{digits}f})" if limits else ""
     )
 
 

@@ -84,13 +84,22 @@ def effects(settings: list[Setting]) -> list[Effect]:
         )
         own: dict[str, Any] = run.model_dump(include={*RENDERING}) | flattened(run.world)
         for base, theirs in rivals[others]:
-            if len(keys := [key for key in own | theirs if own.get(key) != theirs.get(key)]) == 1:
-                before, after = (_shown(values.get(keys[0])) for values in (theirs, own))
-                difference = dict(setting.real.less(base.real))
-                found.append(Effect(**difference, parameter=keys[0], before=before, after=after))
+            keys = [key for key in own | theirs if own.get(key) != theirs.get(key)]
+            if change := _one_change(keys, theirs, own):
+                found.append(Effect(**dict(setting.real.less(base.real)), **change))
                 break
         rivals[others].append((setting, own))
     return found
+
+
+def _one_change(keys: list[str], before: dict, after: dict) -> dict[str, str] | None:
+    """Several keys of the sensor count as one change, as in turning its effects off."""
+    if len(keys) == 1:
+        (key,) = keys
+        return {"parameter": key, "before": _shown(before.get(key)), "after": _shown(after.get(key))}
+    if keys and all(key.startswith("sensor.") and key not in before for key in keys):
+        return {"parameter": "sensor", "before": _shown(None), "after": f"{len(keys)} changes"}
+    return None
 
 
 def _shown(value: Any) -> str:

@@ -36,6 +36,12 @@ def summarise(
     settings = settings_of([arm for arm, _ in done], found)
     settings = with_repeats(settings) if study.question == "fidelity" else settings
     results.groups, results.effects = [s.record() for s in settings], effects(settings)
+    rivals = sum("real" not in setting.arm.trained_on() for setting in settings)
+    if rivals > 1 and results.headline().val_score is None:
+        results.notes.append(
+            f"The best of {rivals} settings is picked by its test score, which is a little "
+            "optimistic; set validate_on to pick by validation."
+        )
     if study.question == "fidelity":
         results.fidelity = fidelity_of(settings)
     elif study.question == "labels":
