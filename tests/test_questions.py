@@ -1,5 +1,8 @@
 """Studies that ask about fidelity, labels, one setting, or a ladder of remedies."""
 
+import filecmp
+from pathlib import Path
+
 import numpy as np
 import pytest
 from samples import camvid_layout, files_of, mask_dataset, write
@@ -155,6 +158,9 @@ def test_the_ladder_recommends_only_what_validated(tiny, cache, photos):
     results = simgap.run("adapt", photos, set=changes, cache=cache)
     ladder = results.ladder
     assert ladder.recommended == [r.group for r in ladder.rungs[1:] if r.val_gain.interval[0] > 0]
+    plain, refined = (Path(results.folder, "models", name) for name in ("self-training", "crf"))
+    assert filecmp.cmp(plain / "model.safetensors", refined / "model.safetensors", shallow=False)
+    assert [bool(ModelCard.read(folder).crf) for folder in (plain, refined)] == [False, True]
     assert {run.name: run.real_images for run in results.runs if run.real_images} == {
         "few-labels": 3,
         "all-real": 10,

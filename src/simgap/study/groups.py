@@ -96,7 +96,11 @@ def _one_change(keys: list[str], before: dict, after: dict) -> dict[str, str] | 
     """Several keys of the sensor count as one change, as in turning its effects off."""
     if len(keys) == 1:
         (key,) = keys
-        return {"parameter": key, "before": _shown(before.get(key)), "after": _shown(after.get(key))}
+        return {
+            "parameter": key,
+            "before": _shown(before.get(key)),
+            "after": _shown(after.get(key)),
+        }
     if keys and all(key.startswith("sensor.") and key not in before for key in keys):
         return {"parameter": "sensor", "before": _shown(None), "after": f"{len(keys)} changes"}
     return None

@@ -18,6 +18,8 @@ def train_arms(arms: list[Arm], halving: Halving | None, runner: Runner) -> None
         _train(going, rung, runner)
         going = _best([arm for arm in going if arm.is_trained()], keep)
     _train(going + controls, 1.0, runner)
+    refined = (fold for arm in arms if arm.settings.crf and arm.is_trained() for fold in arm.folds)
+    runner.attempt([fold.fitting_crf() for fold in refined if fold.card().status == "done"])
 
 
 def _train(arms: list[Arm], share: float, runner: Runner) -> None:

@@ -22,8 +22,10 @@ from simgap.train.card import CHECKPOINT, ModelCard
 from simgap.train.settings import TrainSettings
 
 TRAIN = Stage("train", 1, model_device, resumes=True)
+FIT_CRF = Stage("crf", 1, model_device)
 PREDICT = Stage("predict", 1, model_device)
 SCORE = Stage("score", 1)
+_NO_CRF = TrainSettings().model_dump(include={"crf", "crf_images"})
 
 
 @dataclass
@@ -77,9 +79,9 @@ class Arm:
         """The step that takes its training on to that share of the whole."""
         data = [*self.train.values(), self.val, self.unlabelled]
         before = [self.training, self.pretrained.training if self.pretrained else None]
-        identity = ([d and d.identity for d in data], _fingerprint(self.settings), share)
+        settings = self.settings.model_copy(update=_NO_CRF)
+        identity = ([d and d.identity for d in data], _fingerprint(settings), share)
         needs = [key for d in data if d for key in d.needs] + [step.key for step in before if step]
-        settings = self.settings
         if settings.tensorboard:
             folder = Path(settings.tensorboard, self.name).absolute()
             settings = settings.model_copy(update={"tensorboard": str(folder)})
@@ -89,6 +91,14 @@ class Arm:
         )
         label = f"{self.name}: training" + f" to {share:.0%}" * (share < 1)
         self.training = self.runner.step(TRAIN, label, identity, work, needs)
+        return self.training
+
+    def fitting_crf(self) -> Step:
+        """A step of its own, so that runs with and without the CRF share their training."""
+        sets = [self.val] if self.val else [*self.train.values()]
+        work = partial(_fit_crf, self.folder, sets, self.settings, self.runner.cache / "features")
+        label, needs = f"{self.name}: fitting the CRF", [self.folder.name]
+        self.training = self.runner.step(FIT_CRF, label, self.settings.crf_images, work, needs)
         return self.training
 
     def predicting(self, side: str) -> Step:
@@ -153,6 +163,18 @@ def _train(
         unlabelled and unlabelled.load(),
     )
     train_model(folder, sets, settings, start, features, until)
+
+
+def _fit_crf(
+    trained: Path, sets: list[Data], settings: TrainSettings, features: Path, folder: Path
+) -> None:
+    from simgap.train.crf_fit import fit_crf
+    from simgap.train.model import Model
+
+    model = Model.load(trained, features, settings)
+    crf = fit_crf(model, [sample for data in sets for sample in data.mapped("segment").samples])
+    model.save(folder)
+    ModelCard.read(trained).model_copy(update={"settings": settings, "crf": crf}).write(folder)
 
 
 def _predict(

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
-from simgap.core.labels import IGNORE
 from simgap.core.seeds import generator
 from simgap.models.device import device
 from simgap.train.augmentation import Rng
@@ -77,15 +76,9 @@ class Batches:
         ]
         if taught:
             examples += [self._example(taught, step * count + slot, rng) for slot in range(count)]
-        inputs: Any
-        targets: Any
         if isinstance(examples[0][1], Tensor):
-            inputs, targets = _stacked(examples, settings, rng)
-            if taught and settings.spec.task == "segment":
-                _mix_classes(inputs, targets, rng)
-        else:
-            inputs, targets = map(list, zip(*examples, strict=True))
-        return inputs, targets
+            return _stacked(examples, settings, rng)
+        return [shown for shown, _ in examples], [target for _, target in examples]
 
     def _example(self, examples: Examples, place: int, rng: Rng) -> Example:
         (index,) = indices_at(place, 1, len(examples), self._settings.seed)
@@ -103,16 +96,3 @@ def _stacked(examples: list[Example], settings: TrainSettings, rng: Rng) -> tupl
         inputs.append(whole[y : y + rows, x : x + columns])
         targets.append(target[y * cells : (y + rows) * cells, x * cells : (x + columns) * cells])
     return torch.stack(inputs), torch.stack(targets)
-
-
-def _mix_classes(inputs: Tensor, targets: Tensor, rng: Rng) -> None:
-    """Paste half of the classes of each labelled example onto an unlabelled one (ClassMix)."""
-    half, cells = len(inputs) // 2, targets.shape[1] // inputs.shape[1]
-    for source in range(half):
-        centres = targets[source, cells // 2 :: cells, cells // 2 :: cells]
-        present = np.setdiff1d(centres.numpy(), [IGNORE])
-        chosen = torch.from_numpy(rng.permutation(present)[: len(present) // 2]).to(centres.dtype)
-        pasted = torch.isin(centres, chosen)
-        inputs[half + source][pasted] = inputs[source][pasted]
-        pasted = pasted.repeat_interleave(cells, 0).repeat_interleave(cells, 1)
-        targets[half + source][pasted] = targets[source][pasted]

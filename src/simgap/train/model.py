@@ -1,6 +1,7 @@
 """A network together with how images reach it and how its answers come back."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -152,17 +153,28 @@ class Model:
         stretched = F.interpolate(scores, image.shape[:2], mode="bilinear")
         return stretched[0].softmax(dim=0).cpu().numpy()
 
+    def predict_all(self, images: list[np.ndarray]) -> list[Any]:
+        """The CRF uses one core, so it takes the images side by side."""
+        if not self.crf:
+            return [self.predict(image) for image in images]
+        scores = [self.class_scores(image) for image in images]
+        with ThreadPoolExecutor(len(images)) as pool:
+            return list(pool.map(self._refined, images, scores))
+
+    def _refined(self, image: np.ndarray, scores: Tensor) -> np.ndarray:
+        from simgap.models.crf import dense_crf
+
+        assert self.crf
+        shown = self.fitted(image)
+        refined = dense_crf(shown, self.probabilities(scores, shown), **self.crf.model_dump())
+        return best_classes(torch.from_numpy(refined)[None], *image.shape[:2]).numpy()
+
     @torch.no_grad()
     def predict(self, image: np.ndarray) -> Any:
         """An index mask or `Boxes`, in the image's own pixels."""
-        x0, y0, x1, y1 = self.window(image)
         if self.crf:
-            from simgap.models.crf import dense_crf
-
-            shown = self.fitted(image)
-            unary = self.probabilities(self.class_scores(image), shown)
-            refined = torch.from_numpy(dense_crf(shown, unary, **self.crf.model_dump()))
-            return best_classes(refined[None], y1, x1).numpy()
+            return self._refined(image, self.class_scores(image))
+        x0, y0, x1, y1 = self.window(image)
         found = [
             t.cpu().numpy()
             for t in self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)

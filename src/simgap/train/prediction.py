@@ -1,8 +1,12 @@
 """Writing a model's predictions."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from simgap.core.files import write_json
 from simgap.core.images import read_image, write_png
@@ -42,17 +46,15 @@ def predict_in_parts(
         if crf is not None:
             model.crf = (model.crf or CrfSettings()) if crf else None
         trained_on, places = set(card.trained_on), places or range(len(dataset))
-        for place in track(places, len(places), "predicting"):
+        answers = track(_answers(model, dataset, places), len(places), "predicting")
+        for place, (image, answer) in zip(places, answers, strict=True):
             sample, name = dataset.samples[place], names[place]
-            image = read_image(sample.image or Path())
             seen += [name] * (pixel_digest(image) in trained_on)
             if model.segments:
-                write_png(out / f"{name}.png", model.predict(image))
+                write_png(out / f"{name}.png", answer)
             else:
                 size = (image.shape[1], image.shape[0])
-                boxed[place] = replace(
-                    sample, name=name, mask=None, boxes=model.predict(image), size=size
-                )
+                boxed[place] = replace(sample, name=name, mask=None, boxes=answer, size=size)
     samples = [boxed[place] for place in sorted(boxed)]
     if model.segments:
         write_json(out / "classes.json", card.classes)
@@ -65,3 +67,13 @@ def predict_in_parts(
         seen_in_training=seen, validated_on=card.validated_on, crop=card.settings.crop
     ).write(out)
     return samples
+
+
+def _answers(
+    model: Model, dataset: Dataset, places: Sequence[int]
+) -> Iterator[tuple[np.ndarray, Any]]:
+    at_once = min(8, os.cpu_count() or 1)
+    for first in range(0, len(places), at_once):
+        samples = (dataset.samples[place] for place in places[first : first + at_once])
+        images = [read_image(sample.image or Path()) for sample in samples]
+        yield from zip(images, model.predict_all(images), strict=True)
