@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from simgap.models.device import compute_dtype
 
-_REPEATS = 6
+_REPEATS = 25
 
 
 def probe_seconds() -> dict[str, float]:
