@@ -73,7 +73,7 @@ def test_a_hidden_sensor_is_recovered_into_an_ordinary_world_file(tmp_path, cli)
     sensor = read_yaml(tmp_path / "mine.yaml")["sensor"]
     assert sensor["exposure"]["normal"][0] == pytest.approx(-1.5, abs=0.3 * 1.35)
     assert np.mean(sensor["blur"]["uniform"]) == pytest.approx(1.475, abs=0.3 * 0.9)
-    assert "sensor.warmth" in result["unchanged"]
+    assert [changed["name"] for changed in result["parameters"]] == list(hidden)
     assert result["distances"]["sensor"][-1] < result["distances"]["sensor"][0] / 2
     assert len(list((tmp_path / "cache/steps").glob("trace-*.lock"))) == 6  # traced once
     assert simgap.render("mine.yaml", 1, "again", size="32x24").images == 1

@@ -84,12 +84,14 @@ class _Tuner:
         step = real_signs(runner, part, self._real, self._key, self._size, settings.weights)
         runner.complete([step])
         self.result.pictures["real"] = runner.folder(step)
-        real, batches, tried = stored_signs(runner.folder(step))[0], [], []
+        real, batches, tried = stored_signs(runner.folder(step))[0], list[Batch](), []
         for number in range(settings.rounds if dials.dials else 0):
             features, blocks, drawn = self._look(part, number)
             if part not in self._scales:
                 self._scales[part] = self._scale(part, features, blocks)
             ours, theirs = map(self._scales[part], (features, real))
+            if part == "sensor":  # its effects curve, so earlier rounds would mislead
+                batches.clear()
             batches.append(
                 Batch(ours, dials.positions(drawn), np.array([d["frame"] for d in drawn]))
             )
