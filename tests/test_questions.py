@@ -1,6 +1,7 @@
 """Studies that ask about fidelity, labels, one setting, or a ladder of remedies."""
 
 import filecmp
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -210,3 +211,44 @@ def test_the_papers_fidelity_study():
         5000,
         "deeplab-vgg16",
     )
+
+
+def test_mix_weights_go_with_their_names_in_any_order(tiny, cache, photos):
+    runs = {"runs": {"pathtrace": {"mix": {"real": 3, "sim": 1}}}, "sweep.seed": [0]}
+    (run,) = simgap.run("streets", photos, set=tiny | runs, cache=cache).runs
+    assert dict(zip(run.trained_on, run.settings["mix"], strict=True)) == {"real": 3, "sim": 1}
+
+
+def test_a_study_with_its_own_control_gets_no_second(tiny, cache, photos):
+    runs = {"runs": {"lambert": None, "photos": {"mix": ["real"]}}}
+    results = simgap.run("quickstart", photos, set=tiny | runs, cache=cache)
+    assert [run.name for run in results.runs] == ["pathtrace", "photos"] and results.comparisons
+
+
+def test_a_dry_run_takes_further_datasets_and_counts_pre_training(tiny, cache, photos, streets):
+    runs = {"more": {"mix": ["sim", "more"]}, "tuned": {"mix": ["real"], "pretrain": 0.5}}
+    changes = {**tiny, "datasets": {"more": str(streets)}, "runs": runs, "sweep.seed": [0]}
+    plan = simgap.run("streets", photos, set=changes, cache=cache, dry_run=True)
+    assert [run.steps for run in plan.runs] == [4, 4, 4]
+
+
+def test_a_fold_that_diverges_marks_its_run(tiny, photos, monkeypatch):
+    from simgap.train import loop
+
+    descend, steps = loop._descend, itertools.count()
+
+    def spoil_the_second_fold(state, loss, *rest):
+        descend(state, loss * (np.nan if next(steps) == 5 else 1), *rest)
+
+    monkeypatch.setattr(loop, "_descend", spoil_the_second_fold)
+    changes = {**tiny, "folds": 2, "runs.pathtrace.mix": ["sim", "real"], "sweep.seed": [0]}
+    assert [run.status for run in simgap.run("streets", photos, set=changes).runs] == ["diverged"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"train.mix": [1, 2]}, "train.mix"), ({"datasets.realistic": "renders"}, "is taken")],
+)
+def test_settings_that_would_be_misread_are_refused(changes, cause):
+    with pytest.raises(simgap.SimgapError, match=cause):
+        load_study("streets", changes)

@@ -33,6 +33,8 @@ def start(folder, settings):
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
         text=True,
+        # A harness that runs in the background would hand on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
 
@@ -98,7 +100,8 @@ def main():
                 share = (number - options.kills + rng.random()) / options.fills
                 fault, log = fill(folder, options.set, round(needed * share**3))
             assert outcome(folder).items() <= expected.items() or "error:" in log, fault
-            assert finished(folder, options.set) == expected, fault
+            differing = finished(folder, options.set).items() ^ expected.items()
+            assert not differing, (fault, differing)
             print(
                 json.dumps({"fault": fault, "at": "".join(log.splitlines()[-1:])[:100]}), flush=True
             )

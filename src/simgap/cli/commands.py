@@ -301,6 +301,8 @@ def tune(
         Option(metavar="WxH", help="That you will render at. [default: the images', up to 480]"),
     ] = None,
     spp: Annotated[int | None, Option(help="That you will render with. [default: 8]")] = None,
+    engine: Annotated[str | None, Option(help="Likewise. [default: pathtrace]")] = None,
+    denoise: Annotated[bool, Option("--denoise", help="Likewise.")] = False,
     seed: o.Seed = None,
     meshes: o.Meshes = None,
     set_: o.Set = None,
@@ -311,6 +313,7 @@ def tune(
 ) -> None:
     """Fit a world's priors to unlabelled real images."""
     tuning = given(rounds=rounds, frames=frames, size=size, spp=spp, seed=seed, weights=weights)
+    tuning |= given(engine=engine, denoise=denoise)
     changes = _assignments(set_) | given(**{"assets.meshes": meshes})
     result = api.tune(
         world,

@@ -19,7 +19,7 @@ def worth(model: Seeded, alone: Mapping[int, Seeded]) -> str:
     frames = np.array(sorted(alone))
     curve = [alone[count] for count in frames]
     margins = np.array([model.margins(point) for point in curve]).T
-    draws = [labels_needed(frames, -drawn, 0) for drawn in margins]
+    draws = [labels_needed(frames, -drawn, 0) for drawn in margins if np.isfinite(drawn).all()]
     low, high = np.quantile(draws, (0.025, 0.975), method="nearest") if draws else (0, np.inf)
     if not low and high == np.inf:
         return "a number of real frames that this study cannot tell"

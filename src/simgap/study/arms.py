@@ -25,7 +25,8 @@ class Planner:
         is_photos = real and not real.needs and not real.load().simulated
         if self._study.train_on_real and is_photos:  # the control trains as the last run does
             plain = {"real_frames": None, "pretrain": 0, "self_training": False}
-            runs.append((REAL_RUN, runs[-1][1].model_copy(update={"mix": ["real"], **plain})))
+            control = runs[-1][1].model_copy(update={"mix": ["real"], **plain})
+            runs += [(REAL_RUN, control)] * all(run != control for _, run in runs)
         arms = []
         for name, run in runs:
             if lack := self._lack(name, run):
@@ -70,7 +71,8 @@ class Planner:
             if study.validate_on
             else None
         )
-        weights = list(run.mix.values()) if isinstance(run.mix, dict) and len(run.mix) > 1 else None
+        shares = run.mix if isinstance(run.mix, dict) else {}
+        weights = [shares[source] for source in train] if len(shares) > 1 else None
         arm = Arm(
             self._runner, name, run, settings.model_copy(update={"mix": weights}), train, val, tests
         )

@@ -24,7 +24,11 @@ def plan_of(
     )
     longest = {sides[place].shards[0].key: sides[place] for _, place in rendered}
     rendering_seconds = sum(_tracing_seconds(side, runner, timings) for side in longest.values())
-    pixels = sum(_frames_to_trace(side, runner) * prod(side.splits["test"].size) for side in sides)
+    pixels = sum(
+        _frames_to_trace(side, runner) * prod(side.tracing[1].size)
+        for side in sides
+        if side.tracing
+    )
     share, shared_work = expected_share(study.halving), set[Any]()
     runs = [_run(arm, share, shared_work, timings) for arm in arms]
     starts = [arm.pretrained.train_until(1.0) for arm in arms if arm.pretrained]
@@ -72,7 +76,18 @@ def _run(arm: Arm, share: float, shared_work: set[Any], timings: Timings) -> Pla
         settings.steps_for(sum(data.images for data in trained)) * len(arm.folds),
         sum(data.images for data in arm.tests.values()),
     )
-    seconds, size_on_disk = share * steps * settings.batch * cost["train"], 2 * cost["weight_bytes"]
+    repeated = 0
+    if arm.pretrained:  # the runs that start from one model share its training
+        first = arm.pretrained.settings
+        trained += arm.pretrained.train.values()
+        start = (trained[-1].key, first.model_dump_json())
+        steps += first.steps or 0
+        repeated = (first.steps or 0) * (start in shared_work)
+        shared_work.add(start)
+    seconds, size_on_disk = (
+        share * (steps - repeated) * settings.batch * cost["train"],
+        2 * cost["weight_bytes"],
+    )
     if settings.spec.frozen:  # an image is embedded once, by the first run that needs it
         sets = {
             (d.key, d.split): d.images * (settings.views if d in trained else 1)

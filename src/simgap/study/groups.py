@@ -12,7 +12,7 @@ from simgap.measure.estimates import Estimate, interval
 from simgap.measure.seeds import Seeded
 from simgap.study.halving import setting_of
 from simgap.study.model_steps import Arm
-from simgap.study.spec import RENDERING
+from simgap.study.tune_settings import RENDERING
 
 Estimates = dict[str, dict[str, Estimate]]  # by side, then by run
 
@@ -35,13 +35,13 @@ class Setting:
         return self._means([score.per_class for score in self._scores()])
 
     def record(self) -> Group:
-        validated = [s for s in (arm.card().val_score for arm in self.arms) if s is not None]
+        validated = [s for s in (arm.val_score() for arm in self.arms) if s is not None]
         return Group(
             name=self.name,
             runs=[arm.name for arm in self.arms],
             score=self.real.score,
             interval=interval(self.real.draws, 0, 100),
-            seed_spread=self.real.scores.std(ddof=1) if len(self.arms) > 1 else None,
+            seed_spread=self.real.scores.std(ddof=1) if len(self.real.by_seed) > 1 else None,
             val_score=self.val.score if self.val else fmean(validated) if validated else None,
             per_class=self.per_class(),
             per_clip=self._means([score.per_clip for score in self._scores()]),

@@ -42,8 +42,7 @@ def _best(arms: list[Arm], keep: float) -> list[Arm]:
         groups[setting_of(arm)].append(arm)
 
     def merit(seeds: list[Arm]) -> float:
-        cards = [arm.card() for arm in seeds]
-        return fmean(-1 if card.status == "diverged" else card.val_score or 0 for card in cards)
+        return fmean(-1 if arm.status() == "diverged" else arm.val_score() or 0 for arm in seeds)
 
     ranked = sorted(groups.values(), key=merit, reverse=True)
     return [arm for seeds in ranked[: math.ceil(keep * len(ranked))] for arm in seeds]

@@ -18,8 +18,9 @@ from simgap.render.writer import split_ranges
 from simgap.study.brought import brought_side, data_of, open_in_parts, required
 from simgap.study.render_steps import develop_step, trace_steps
 from simgap.study.sides import Data, Side
-from simgap.study.spec import RENDERING, RunSpec, Study
+from simgap.study.spec import RunSpec, Study
 from simgap.study.steps import Runner
+from simgap.study.tune_settings import RENDERING
 from simgap.study.tuning import tuned_source
 
 STAND_IN_SPP = 8
@@ -166,11 +167,11 @@ class Inputs:
         return {key: sorted(found) for key, found in counts.items()}
 
     def _tune(self, source: Source, settings: TraceSettings, part: str) -> Source:
-        key = digest(source.written(), settings.samples, part)
+        key = digest(source.written(), settings.model_dump(), part)
         if key not in self._tuned:
             assert self.unlabelled
             self.render_stand_in()
-            own = {"size": settings.size, "spp": settings.samples, "seed": self._study.seed}
+            own = settings.model_dump() | {"spp": settings.samples, "seed": self._study.seed}
             tuning = self._study.tuning.model_copy(update=own)
             images = self.unlabelled.load()
             self._tuned[key] = tuned_source(

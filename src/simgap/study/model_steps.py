@@ -4,7 +4,8 @@ import shutil
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, get_args
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from simgap.study.scoring import Paired, ScoreSettings, Truth, mistakes_of, pair
 from simgap.study.sides import Data
 from simgap.study.spec import RunSpec
 from simgap.study.steps import Runner, Stage, Step
-from simgap.train.card import CHECKPOINT, ModelCard
+from simgap.train.card import CHECKPOINT, ModelCard, Status
 from simgap.train.settings import TrainSettings
 
 TRAIN = Stage("train", 1, model_device, resumes=True)
@@ -66,6 +67,14 @@ class Arm:
 
     def card(self) -> ModelCard:
         return ModelCard.read(self.folder)
+
+    def status(self) -> Status:
+        """The worst among its folds."""
+        return max((fold.card().status for fold in self.folds), key=get_args(Status).index)
+
+    def val_score(self) -> float | None:
+        scores = [score for fold in self.folds if (score := fold.card().val_score) is not None]
+        return fmean(scores) if scores else None
 
     def is_trained(self) -> bool:
         return all(fold.training and self.runner.is_done(fold.training) for fold in self.folds)

@@ -53,7 +53,6 @@ def _is_budget(value: int | str) -> int | str:
 
 
 Budget = Annotated[int | str, AfterValidator(_is_budget)]
-RENDERING = ("engine", "spp", "bounces", "denoise", "highlights")
 
 
 class RunSpec(Settings):
@@ -152,14 +151,18 @@ class Study(Settings):
 
     def _check_sources(self) -> None:
         if taken := [
-            name for name in self.datasets if re.fullmatch(r"sim|real\d*|unlabelled", name)
+            name for name in self.datasets if re.fullmatch(r"sim|real.*|unlabelled", name)
         ]:
-            raise ValueError(f"datasets: the name '{taken[0]}' is the study's own; choose another")
+            raise ValueError(
+                f"datasets: '{taken[0]}' is taken, as are all names that start with real; choose another"
+            )
         for name, run in self.expanded():
             for source in run.mix:
                 if source not in self.datasets and not re.fullmatch(r"sim|real([2-9]\d*)?", source):
                     known = ["sim", "real", *self.datasets]
                     raise ValueError(f"{name}: {unknown_name('dataset', source, known)}")
+            if {**self.train, **run.train}.get("mix"):
+                raise ValueError(f"{name}: has train.mix; write the run's own, as mix: {{sim: 1}}")
             if run.real_frames and "real" not in run.mix:
                 raise ValueError(f"{name}: has real_frames, but no real data; add real to its mix")
             if self.sim and (run.tuned or run.world):

@@ -90,10 +90,10 @@ def _run(arm: Arm, arms: list[Arm], found: Estimates) -> Run:
     card, spec, on_real = arm.card(), arm.settings.spec, found["real"]
     run = Run(
         **dict(gap),
-        **card.model_dump(
-            include={"status", "real_images", "val_score", "steps", "planned_steps", "history"}
-        ),
+        **card.model_dump(include={"real_images", "steps", "planned_steps", "history"}),
         name=arm.name,
+        status=arm.status(),
+        val_score=arm.val_score(),
         seed=arm.settings.seed,
         model=f"models/{arm.name}",
         trained_on=arm.trained_on(),

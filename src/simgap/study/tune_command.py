@@ -37,7 +37,8 @@ def tune(
     """Fit the priors of `world` to unlabelled images, and write the world file `out`. The report
     goes into a folder beside it.
 
-    `set` changes the world first. `tuning` takes rounds, frames, size, spp, seed and weights.
+    `set` changes the world first. `tuning` takes rounds, frames, seed and weights, and the size,
+    engine, spp, bounces, denoise and highlights that the world will be rendered with.
     """
     file, settings = Path(out), TuneSettings.parse(tuning, "tune")
     folder = file.with_name(f"{file.stem}-report")
@@ -50,7 +51,10 @@ def tune(
     with open_runner(cache, scheduler, executor) as runner, new_folder(folder) as scratch:
         found = tuned_source(runner, source, images, settings, sensor_only)
         width, height = tuning_size(images, settings)
-        usage = f"It is fitted for renders with --size {width}x{height} --spp {settings.spp}."
+        usage = (
+            f"It is fitted for renders with --size {width}x{height} --engine {settings.engine} "
+            f"--spp {settings.spp}{' --denoise' * settings.denoise}."
+        )
         result = Tuning(
             world="a world" if isinstance(world, dict) else str(world),
             real=str(images),

@@ -22,7 +22,7 @@ from simgap.render.settings import TraceSettings
 from simgap.render.source import Source, load_source
 from simgap.study.render_steps import trace_steps
 from simgap.study.steps import Runner
-from simgap.study.tune_settings import TuneSettings
+from simgap.study.tune_settings import RENDERING, TuneSettings
 from simgap.study.tune_steps import Part, real_signs, rendered_signs, stored_signs
 
 MIN_IMAGES = 8
@@ -152,7 +152,8 @@ class _Tuner:
     def _tracing(self, part: str) -> TraceSettings:
         """The sensor needs renders as they will be made; for scenes, quick ones will do."""
         if part == "sensor":
-            return TraceSettings(spp=self._settings.spp, size=self._size, seed=self._settings.seed)
+            own = self._settings.model_dump(include={*RENDERING, "seed"})
+            return TraceSettings.parse({**own, "size": self._size}, "tune")
         scale = min(1, SCENE_SIDE / max(self._size))
         size = tuple(max(8, round(side * scale)) for side in self._size)
         return TraceSettings(spp=SCENE_SPP, size=size, seed=self._settings.seed)

@@ -84,6 +84,8 @@ def train_model(
         from simgap.train.crf_fit import fit_crf
 
         model.crf = fit_crf(model, val.samples if val else samples)
+    for litter in (*folder.glob(".tmp*"), *folder.glob("*.partial")):  # of a save that was killed
+        litter.unlink()
     model.save(folder)
     seen = {digest for examples in (*sets, taught) if examples for digest in examples.digests}
     card = ModelCard(
