@@ -154,7 +154,7 @@ class Study(Settings):
             name for name in self.datasets if re.fullmatch(r"sim|real.*|unlabelled", name)
         ]:
             raise ValueError(
-                f"datasets: '{taken[0]}' is taken, as are all names that start with real; choose another"
+                f"datasets: '{taken[0]}' is taken, as is any name that starts with real; rename it"
             )
         for name, run in self.expanded():
             for source in run.mix:
