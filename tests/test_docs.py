@@ -23,10 +23,10 @@ def test_the_example_world_renders():
 
 
 def test_the_example_with_an_own_module_learns(capsys):
-    runpy.run_path(ROOT / "examples/own_module.py")
+    runpy.run_path(str(ROOT / "examples/own_module.py"))
     assert float(capsys.readouterr().out.split()[1]) > 15  # one class everywhere scores under 7
 
 
 def test_the_example_comparison_finds_the_blur(capsys):
-    runpy.run_path(ROOT / "examples/compare_sets.py")
+    runpy.run_path(str(ROOT / "examples/compare_sets.py"))
     assert capsys.readouterr().out.startswith("blur: ")
