@@ -18,17 +18,11 @@ def plan_of(
     study: Study, sides: list[Side], arms: list[Arm], runner: Runner, measure: bool
 ) -> Plan:
     timings = Timings(runner, measure)
+    traced = [(side, side.tracing[1]) for side in sides if side.tracing]
     # Sides that are snapshots of one render cost the time of the one with the most samples.
-    rendered = sorted(
-        ((side.tracing[1].samples, place) for place, side in enumerate(sides) if side.tracing)
-    )
-    longest = {sides[place].shards[0].key: sides[place] for _, place in rendered}
+    longest = {side.shards[0].key: side for side, _ in sorted(traced, key=lambda t: t[1].samples)}
     rendering_seconds = sum(_tracing_seconds(side, runner, timings) for side in longest.values())
-    pixels = sum(
-        _frames_to_trace(side, runner) * prod(side.tracing[1].size)
-        for side in sides
-        if side.tracing
-    )
+    pixels = sum(_frames_to_trace(side, runner) * prod(tracing.size) for side, tracing in traced)
     share, shared_work = expected_share(study.halving), set[Any]()
     runs = [_run(arm, share, shared_work, timings) for arm in arms]
     starts = [arm.pretrained.train_until(1.0) for arm in arms if arm.pretrained]
