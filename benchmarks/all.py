@@ -14,7 +14,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     add_device_option(parser)
-    options, results = parser.parse_args(), {}
+    options = parser.parse_args()
+    results = {}
     for name in NAMES:
         say(f"benchmarks/{name}.py")
         device = ("--device", options.device) if name in ON_DEVICE else ()

@@ -10,7 +10,7 @@ from harness import HERE, finish, peer_python, timed
 from PIL import Image
 
 import simgap
-from simgap.models.crf_settings import CrfSettings
+from simgap.models.crf.settings import CrfSettings
 
 SIZES = ("480x360", "1024x512")
 FRAMES = 6
@@ -27,7 +27,8 @@ def coarse_probabilities(mask, rng):
 
 def measure(size, folder, peer):
     simgap.render("street", FRAMES, folder / size, size=size, spp=8)
-    samples, rng = simgap.load_dataset(folder / size).samples, np.random.default_rng(0)
+    samples = simgap.load_dataset(folder / size).samples
+    rng = np.random.default_rng(0)
     images = np.array([Image.open(sample.image) for sample in samples])
     masks = (np.array(Image.open(sample.mask.path)) for sample in samples)
     unaries = np.array([coarse_probabilities(mask, rng) for mask in masks])
@@ -47,7 +48,8 @@ def measure(size, folder, peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
-    options, peer = parser.parse_args(), peer_python("crf", "pydensecrf2==1.1", "numpy")
+    options = parser.parse_args()
+    peer = peer_python("crf", "pydensecrf2==1.1", "numpy")
     with tempfile.TemporaryDirectory() as scratch:
         raw = {size: measure(size, Path(scratch), peer) for size in SIZES}
     ratios = {size: times["pydensecrf2"] / times["simgap"] for size, times in raw.items()}

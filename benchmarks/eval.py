@@ -15,7 +15,9 @@ import cv2
 import numpy as np
 from harness import HERE, SIMGAP, finish, peer_python, say, timed
 
-CLASSES, DETECTIONS, TRUTHS = 80, 100, 7
+CLASSES = 80
+DETECTIONS = 100
+TRUTHS = 7
 DISTINCT_MASKS = 20
 
 
@@ -26,14 +28,14 @@ def random_boxes(rng, count):
 
 def write_boxes(folder, images):
     """Each truth has three detections near it; the rest are clutter."""
-    rng, truths, results = np.random.default_rng(0), [], []
+    rng = np.random.default_rng(0)
+    truths = []
+    results = []
     shares = 1 / np.arange(1, CLASSES + 1)
     for image in range(images):
         count = min(rng.poisson(TRUTHS), DETECTIONS // 3)
-        boxes, labels = (
-            random_boxes(rng, count),
-            rng.choice(CLASSES, count, p=shares / shares.sum()),
-        )
+        boxes = random_boxes(rng, count)
+        labels = rng.choice(CLASSES, count, p=shares / shares.sum())
         for box, label in zip(boxes.round(2).tolist(), labels.tolist(), strict=True):
             entry = {"id": len(truths) + 1, "image_id": image, "category_id": label, "bbox": box}
             truths.append({**entry, "area": box[2] * box[3], "iscrowd": int(rng.random() < 0.01)})

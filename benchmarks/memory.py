@@ -20,7 +20,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=5000)
     parser.add_argument("--json", action="store_true")
-    options, marks = parser.parse_args(), []
+    options = parser.parse_args()
+    marks = []
     with tempfile.TemporaryDirectory() as scratch:
         # Small pictures, as what could grow belongs to the scenes.
         arguments = [

@@ -11,7 +11,7 @@ from harness import finish
 import simgap
 from simgap.core.priors import priors_in
 from simgap.core.settings import nested
-from simgap.diagnose.dials import Dials
+from simgap.diagnose.tunable_params import TunableParams
 from simgap.render.source import load_source
 
 HIDDEN = {
@@ -32,9 +32,11 @@ def priors_of(world, changes=None):
     return priors_in(source.priors) | priors_in(source.sensor, "sensor.")
 
 
-def position(dials, key, prior):
+def position(params, key, prior):
     """Of a prior's mean, or of its choices' chances, in deviations of the starting prior."""
-    found = dials.positions([{key: prior.at(u)} for u in (np.arange(500) + 0.5) / 500]).mean(axis=0)
+    found = params.positions([{key: prior.at(u)} for u in (np.arange(500) + 0.5) / 500]).mean(
+        axis=0
+    )
     return found[np.isfinite(found)]
 
 
@@ -42,7 +44,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=300, help="of the hidden world")
     parser.add_argument("--json", action="store_true")
-    options, dials = parser.parse_args(), Dials(priors_of("street"))
+    options = parser.parse_args()
+    params = TunableParams(priors_of("street"))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         simgap.render("street", options.frames, folder / "hidden", spp=8, seed=31, set=HIDDEN)
@@ -50,13 +53,15 @@ def main():
         result = simgap.tune(
             "street", folder / "hidden/images", folder / "tuned.yaml", cache=folder / "cache"
         )
-        seconds, tuned = time.perf_counter() - started, priors_of(result.out)
-    hidden, removed = priors_of("street", nested(HIDDEN)), {}
+        seconds = time.perf_counter() - started
+        tuned = priors_of(result.out)
+    hidden = priors_of("street", nested(HIDDEN))
+    removed = {}
     for key in HIDDEN:
-        truth, found = (position(dials, key, priors[key]) for priors in (hidden, tuned))
+        truth, found = (position(params, key, priors[key]) for priors in (hidden, tuned))
         removed[key] = round(100 * (1 - np.linalg.norm(found - truth) / np.linalg.norm(truth)))
     moved = {
-        p.name: round(float(np.linalg.norm(position(dials, p.name, tuned[p.name]))), 2)
+        p.name: round(float(np.linalg.norm(position(params, p.name, tuned[p.name]))), 2)
         for p in result.parameters
         if p.name not in HIDDEN
     }

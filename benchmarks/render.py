@@ -55,10 +55,12 @@ SAMPLE_COUNTS = (2, 3, 4, 6, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 64)
 
 class Bench:
     def __init__(self, folder, options):
-        self.folder, self.options = folder, options
+        self.folder = folder
+        self.options = options
         self.blender = peer_python("blender", "bpy==5.0.1")
         write_yaml(folder / "world.yaml", WORLD)
-        world, tracing = load_source(WORLD).world, TraceSettings()
+        world = load_source(WORLD).world
+        tracing = TraceSettings()
         scenes = [world.sample(options.seed, i, tracing.size) for i in range(options.frames)]
         export(scenes, tracing.bounces, folder / "scenes")
 
@@ -79,7 +81,8 @@ class Bench:
         """It also renders the reference, with `spp` at its own sample count."""
         out = self.folder / f"simgap{spp}{'denoised' * denoise}"
         if not out.exists():
-            frames, seed = self.options.scored_frames, self.options.seed
+            frames = self.options.scored_frames
+            seed = self.options.seed
             simgap.render(WORLD, frames, out, spp=spp, seed=seed, denoise=denoise)
         return self.error(f"{out.name}/images", f"simgap{self.options.reference_spp}/images")
 
@@ -99,7 +102,8 @@ class Bench:
 
     def fewest_samples(self, error, denoise):
         """Among counts that rise by about a fifth, bisecting as if error only fell with them."""
-        low, high = 0, len(SAMPLE_COUNTS) - 1
+        low = 0
+        high = len(SAMPLE_COUNTS) - 1
         while low < high:
             middle = (low + high) // 2
             low, high = (
@@ -110,7 +114,8 @@ class Bench:
         return SAMPLE_COUNTS[low]
 
     def case(self, spp, settings, denoise):
-        name, frames = f"{spp}{'denoised' * denoise}", self.options.frames
+        name = f"{spp}{'denoised' * denoise}"
+        frames = self.options.frames
         say(f"Cycles at {name}, and simgap at the same error")
         peer = self.cycles(
             f"cycles{name}", frames, {**settings, "samples": spp, **(DENOISED if denoise else {})}

@@ -11,8 +11,8 @@ from distributed import LocalCluster
 from harness import SIMGAP, finish, timed
 from PIL import Image
 
-from simgap.study.caching import open_runner
-from simgap.study.steps import Stage, Step
+from simgap.pipeline.cache import open_runner
+from simgap.pipeline.steps import Stage, Step
 
 STEPS = 10_000
 
@@ -45,7 +45,8 @@ def scheduling(cache, scheduler):
 
 def training_megabytes(folder, count):
     """The peak while DeepLab reads `count` small images and trains."""
-    rng, data = np.random.default_rng(0), folder / f"data{count}"
+    rng = np.random.default_rng(0)
+    data = folder / f"data{count}"
     for kind, shape, levels in (("images", (48, 64, 3), 256), ("masks", (48, 64), 2)):
         (data / kind).mkdir(parents=True)
         for number in range(count):
@@ -62,7 +63,8 @@ def training_megabytes(folder, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
-    options, here = parser.parse_args(), "127.0.0.1:0"
+    options = parser.parse_args()
+    here = "127.0.0.1:0"
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         result = {

@@ -50,13 +50,19 @@ def _slot_uses(instances):
 
 def _atlas(textures):
     """All textures on shelves in one image, after a white texel, and where each one lies."""
-    corners, x, y, shelf = {None: (0, 0, 1, 1)}, 1, 0, 1
+    corners = {None: (0, 0, 1, 1)}
+    x = 1
+    y = 0
+    shelf = 1
     for texture in sorted(textures, key=lambda texture: -len(texture.pixels)):
         height, width, _ = texture.pixels.shape
         if x + width > ATLAS_WIDTH:
-            x, y, shelf = 0, y + shelf, 0
+            x = 0
+            y = y + shelf
+            shelf = 0
         corners[texture] = (x, y, width, height)
-        x, shelf = x + width, max(shelf, height)
+        x = x + width
+        shelf = max(shelf, height)
     atlas = np.ones((y + shelf, ATLAS_WIDTH, 3), np.float32)
     for texture in textures:
         x, y, width, height = corners[texture]
@@ -69,7 +75,8 @@ def _attributes(materials, places):
     values = {}
     for slot, material in enumerate(materials):
         x, y, width, height = places[material.texture]
-        rise, roughness = material.grazing - material.facing, math.sqrt(material.alpha)
+        rise = material.grazing - material.facing
+        roughness = math.sqrt(material.alpha)
         values[f"colour{slot}"] = [*material.colour, material.glow]
         values[f"finish{slot}"] = [material.facing, rise, roughness, material.metal]
         values[f"place{slot}"] = [x, y, 0, 1 / material.texture.span if material.texture else 0]
@@ -78,7 +85,8 @@ def _attributes(materials, places):
 
 
 def _described(scene, meshes, places):
-    camera, light = scene.camera, scene.light
+    camera = scene.camera
+    light = scene.light
     return {
         "camera": camera.to_world.tolist(),
         "fov": 2 * math.atan(camera.width / 2 / camera.fx),

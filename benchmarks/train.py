@@ -23,8 +23,8 @@ from torchvision.transforms.functional import to_tensor
 
 import simgap
 from simgap.core.images import read_image
-from simgap.models.detectors import stock_detector
 from simgap.models.device import compute_dtype, device, reusing_memory
+from simgap.models.heads.detectors import stock_detector
 from simgap.train.batches import Batches, indices_at
 from simgap.train.examples import ImageSet
 from simgap.train.loop import fit
@@ -38,7 +38,8 @@ MODELS = (
     "fcos-resnet50",
     "ssd-resnet50",
 )
-WARM_UP, PREDICTED = 2, 8
+WARM_UP = 2
+PREDICTED = 8
 LEARNING_RATE = 1e-3
 
 
@@ -65,10 +66,8 @@ def stock_rates(settings, samples, mixed):
     torch.manual_seed(0)
     model = stock_detector(settings.model, 1, backbone_weights(settings)).to(device()).train()
     trained = [p for p in model.parameters() if p.requires_grad]
-    optimiser, stamps = (
-        torch.optim.SGD(trained, LEARNING_RATE, momentum=0.9, weight_decay=0.0005),
-        [],
-    )
+    optimiser = torch.optim.SGD(trained, LEARNING_RATE, momentum=0.9, weight_decay=0.0005)
+    stamps = []
     for step in range(settings.steps):
         stamps.append(time.perf_counter())
         batch = [samples[i] for i in indices_at(step, settings.batch, len(samples), 0)]
@@ -121,7 +120,9 @@ def main():
     parser.add_argument("--batch", type=int, default=4)
     parser.add_argument("--json", action="store_true")
     add_device_option(parser)
-    options, raw, ratios = parser.parse_args(), {}, {}
+    options = parser.parse_args()
+    raw = {}
+    ratios = {}
     use_device(options.device)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)

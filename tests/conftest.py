@@ -67,12 +67,13 @@ def weights(tmp_path_factory):
     import torch
     from safetensors.torch import save_file
 
-    from simgap.models.dinov2 import ARCHITECTURE
+    from simgap.models.catalogue import DINOV2_S
 
     folder = tmp_path_factory.mktemp("weights")
     torch.manual_seed(0)
     save_file(
-        timm.create_model(ARCHITECTURE, num_classes=0).state_dict(), folder / "model.safetensors"
+        timm.create_model(DINOV2_S.architecture, num_classes=0).state_dict(),
+        folder / "model.safetensors",
     )
     return str(folder)
 

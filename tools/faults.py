@@ -79,13 +79,15 @@ def main():
     parser.add_argument("--fills", type=int, default=0)
     parser.add_argument("--small-disk", type=Path, help="The disk to fill, for --fills.")
     parser.add_argument("--set", action="append", default=[])
-    options, rng = parser.parse_args(), random.Random(0)
+    options = parser.parse_args()
+    rng = random.Random(0)
     if options.fills and not (
         options.small_disk and shutil.disk_usage(options.small_disk).total < MAX_DISK
     ):
         parser.error("--fills needs --small-disk, a disk of its own of under 8 GB")
     with tempfile.TemporaryDirectory(dir=options.small_disk) as scratch:
-        folder, started = Path(scratch).resolve() / "study", time.perf_counter()
+        folder = Path(scratch).resolve() / "study"
+        started = time.perf_counter()
         expected = finished(folder, options.set)
         seconds = time.perf_counter() - started
         needed = sum(file.stat().st_size for file in folder.rglob("*"))

@@ -24,7 +24,8 @@ def frames(folder, world, count, **options):
 
 
 def make_parts(folder):
-    solids, lifted = trimesh.creation, trimesh.transformations.translation_matrix
+    solids = trimesh.creation
+    lifted = trimesh.transformations.translation_matrix
     parts = {
         "bolt": [
             solids.cylinder(6, 44),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import simgap
 from simgap.core.files import read_json, write_json
-from simgap.study.steps import Runner
+from simgap.pipeline.steps import Runner
 from simgap.study.timings import REFERENCE, Timings
 
 

@@ -84,7 +84,8 @@ def make_image(pixels):
 
 
 def make_mesh(arrays, materials):
-    count, mesh = len(arrays["slots"]), bpy.data.meshes.new("mesh")
+    count = len(arrays["slots"])
+    mesh = bpy.data.meshes.new("mesh")
     mesh.vertices.add(3 * count)
     mesh.loops.add(3 * count)
     mesh.polygons.add(count)
@@ -106,10 +107,13 @@ def make_mesh(arrays, materials):
 class Stage:
     def __init__(self, folder):
         bpy.ops.wm.read_factory_settings(use_empty=True)
-        self.folder, self.scene = folder, bpy.context.scene
+        self.folder = folder
+        self.scene = bpy.context.scene
         self.index = json.loads((folder / "index.json").read_text())
         self.atlas = make_image(np.load(folder / "atlas.npy"))
-        self.meshes, self.materials, self.placed = {}, {}, []
+        self.meshes = {}
+        self.materials = {}
+        self.placed = []
         self.scene.camera = self.link(bpy.data.cameras.new("camera"))
         self.sun = self.link(bpy.data.lights.new("sun", "SUN"))
         self.scene.world = bpy.data.worlds.new("world")
@@ -125,13 +129,17 @@ class Stage:
         return item
 
     def set_up_rendering(self):
-        render, cycles = self.scene.render, self.scene.cycles
-        render.engine, render.use_persistent_data, render.dither_intensity = "CYCLES", True, 0
+        render = self.scene.render
+        cycles = self.scene.cycles
+        render.engine = "CYCLES"
+        render.use_persistent_data = True
+        render.dither_intensity = 0
         render.resolution_x, render.resolution_y = self.index["size"]
         render.use_compositing = render.use_sequencer = False
         self.scene.view_settings.view_transform = "Standard"
         self.scene.view_layers[0].use_pass_object_index = True
-        cycles.use_denoising, cycles.pixel_filter_type = False, "BOX"
+        cycles.use_denoising = False
+        cycles.pixel_filter_type = "BOX"
         cycles.max_bounces = cycles.diffuse_bounces = cycles.glossy_bounces = self.index["bounces"]
         cycles.sample_clamp_indirect = cycles.blur_glossy = 0  # both would change the answer
 
@@ -152,20 +160,20 @@ class Stage:
         self.placed = []
         for number, entry in enumerate(described["instances"], start=1):
             item = self.link(self.mesh(entry["mesh"], entry["mesh"] in self.index["shared"]))
-            item.matrix_world, item.pass_index = Matrix(entry["to_world"]), number
+            item.matrix_world = Matrix(entry["to_world"])
+            item.pass_index = number
             for name, values in entry["attributes"].items():
                 item[name] = values
             self.placed.append(item)
         camera = self.scene.camera
         camera.matrix_world = Matrix(described["camera"]) @ Matrix.Diagonal((1, -1, -1, 1))
-        camera.data.angle, camera.data.clip_start, camera.data.clip_end = (
-            described["fov"],
-            0.01,
-            1e4,
-        )
+        camera.data.angle = described["fov"]
+        camera.data.clip_start = 0.01
+        camera.data.clip_end = 1e4
         direction, irradiance, radius = described["sun"]
         self.sun.rotation_euler = Vector(direction).to_track_quat("Z", "Y").to_euler()
-        self.sun.data.energy, self.sun.data.angle = max(irradiance), 2 * radius
+        self.sun.data.energy = max(irradiance)
+        self.sun.data.angle = 2 * radius
         self.sun.data.color = [channel / (max(irradiance) or 1) for channel in irradiance]
         self.sky.image = make_image(np.load(self.folder / f"sky{frame}.npy"))
 
@@ -173,10 +181,14 @@ class Stage:
         """The picture as PNG, and the object ids in an uncompressed EXR."""
         bpy.ops.render.render()
         files = self.scene.render.image_settings
-        files.media_type, files.exr_codec = "MULTI_LAYER_IMAGE", "NONE"
+        files.media_type = "MULTI_LAYER_IMAGE"
+        files.exr_codec = "NONE"
         bpy.data.images["Render Result"].save_render(str(out / f"{frame:06d}.exr"))
-        files.media_type, files.file_format, files.color_mode = "IMAGE", "PNG", "RGB"
-        files.color_depth, files.compression = "8", 10
+        files.media_type = "IMAGE"
+        files.file_format = "PNG"
+        files.color_mode = "RGB"
+        files.color_depth = "8"
+        files.compression = 10
         bpy.data.images["Render Result"].save_render(str(out / f"{frame:06d}.png"))
 
 
@@ -190,7 +202,8 @@ def use_optix():
 
 
 def main(folder, job):
-    stage, out = Stage(folder), Path(job["out"])
+    stage = Stage(folder)
+    out = Path(job["out"])
     out.mkdir()
     stage.scene.world.cycles.sampling_method = job["settings"].pop("sky_sampling")
     if job["settings"]["device"] == "GPU":

@@ -8,25 +8,12 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+_COMMANDS = "run render train predict export eval gap compare tune select cache check convert"
 _HOMES = {
-    "run": "study.running",
-    "render": "study.stages",
-    "train": "study.stages",
-    "predict": "study.stages",
-    "export": "study.stages",
-    "eval": "study.evaluation",
-    "gap": "study.evaluation",
-    "compare": "study.comparing",
-    "tune": "study.tune_command",
-    "select": "study.selecting",
-    "cache": "study.caching",
-    "check": "study.datasets",
-    "convert": "study.datasets",
-    "report": "study.lookup",
-    "list": "study.lookup:list_names",
-    "doctor": "study.lookup",
+    **{name: f"api.{name}" for name in (*_COMMANDS.split(), "report", "doctor")},
+    "list": "api.list:list_names",
     "load_dataset": "data.loading",
-    "dense_crf": "models.crf",
+    "dense_crf": "models.crf.inference",
     "Dataset": "data.dataset",
     "Sample": "core.labels",
     "Boxes": "core.labels",

@@ -420,7 +420,7 @@ def list_names(
 
 @app.command()
 def doctor(as_json: o.Json = False) -> None:
-    """Check the set-up, and say how to mend what is broken."""
+    """Check the set-up, and say how to fix what is broken."""
     checks = api.doctor()
     output.show(checks, as_json, output.diagnosis)
     if not all(check["ok"] for check in checks):

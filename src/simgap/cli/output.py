@@ -105,7 +105,9 @@ def _findings(findings: list[Finding]) -> None:
 
     for number, finding in enumerate(findings, start=1):
         line(f"{number}. {finding.text} {finding.evidence}", f"   Next: {finding.next_step}")
-    line(*[NO_FINDING] * (not findings), "")
+    if not findings:
+        line(NO_FINDING)
+    line("")
 
 
 def study(results: Results) -> None:
@@ -119,7 +121,8 @@ def study(results: Results) -> None:
     for answer in tables.answers(results):
         line(answer.heading)
         table(*answer.table)
-        line(*answer.lines, *[""] * bool(answer.lines))
+        if answer.lines:
+            line(*answer.lines, "")
     line(*wording.remarks(results.headline().real), *results.notes)
     line(f"Report: {Path(results.folder or '') / 'report.html'}")
 
@@ -195,14 +198,18 @@ def check(result: Check) -> None:
         ("Image sizes", result.image_sizes),
         ("Boxes", result.box_sizes),
     ):
-        line(*[f"{title}: {counted(counts)}"] * bool(counts))
-    line(*[f"Ignore regions: {result.ignore_regions}"] * bool(result.ignore_regions))
+        if counts:
+            line(f"{title}: {counted(counts)}")
+    if result.ignore_regions:
+        line(f"Ignore regions: {result.ignore_regions}")
     for unit, counts in (("objects", result.objects), ("pixels", result.pixels)):
         if total := sum(counts.values()):
             table(
                 ["class", unit, "share"],
                 [(name, f"{n:,}", f"{n / total:.1%}") for name, n in counts.items()],
             )
-    line(*[f"Left out by the class mapping: {', '.join(result.left_out)}"] * bool(result.left_out))
+    if result.left_out:
+        line(f"Left out by the class mapping: {', '.join(result.left_out)}")
     line(*([f"warning: {warning}" for warning in result.warnings] or ["No problems found."]))
-    line(*[f"Contact sheet: {result.contact_sheet}"] * bool(result.contact_sheet))
+    if result.contact_sheet:
+        line(f"Contact sheet: {result.contact_sheet}")

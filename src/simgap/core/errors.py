@@ -1,4 +1,4 @@
-"""The one exception that stands for a mistake a user can mend."""
+"""The one exception that stands for a mistake that a user can fix."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

@@ -1,6 +1,7 @@
 """Reading text, YAML and JSON with clear errors, and publishing folders whole."""
 
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import yaml
 
 from simgap.core.errors import SimgapError, first_line
 
+PathLike = str | os.PathLike[str]
 MAX_YAML_BYTES = 4_000_000
 MAX_YAML_VALUES = 200_000
 MAX_YAML_DEPTH = 32
@@ -35,7 +37,9 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_bytes(path))
     except (ValueError, RecursionError) as error:
-        raise SimgapError(f"{path}: malformed JSON ({first_line(error)}); mend it") from None
+        raise SimgapError(
+            f"{path}: malformed JSON ({first_line(error)}); correct the file"
+        ) from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:
@@ -58,7 +62,7 @@ def parse_yaml(text: str, source: str) -> Any:
         return yaml.load(text, _UniqueKeyLoader)
     except (yaml.YAMLError, ValueError) as error:
         cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
-        raise SimgapError(f"{source}: malformed YAML ({cause[:200]}); mend it") from None
+        raise SimgapError(f"{source}: malformed YAML ({cause[:200]}); correct the file") from None
 
 
 class _UniqueKeyLoader(yaml.SafeLoader):
@@ -143,7 +147,8 @@ def new_folder(folder: Path, refresh: bool = False, job: str | None = None) -> I
     """
     if not refresh:
         require_unused(folder)
-    folder, tag = folder.resolve(), job or uuid.uuid4().hex[:8]
+    folder = folder.resolve()
+    tag = job or uuid.uuid4().hex[:8]
     # An existing folder may be a mount point or a shell's working directory, so it is kept.
     exists = folder.exists()
     scratch = (

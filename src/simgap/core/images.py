@@ -11,6 +11,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from simgap.core.errors import SimgapError, first_line
 
+GREY = (114, 114, 114)  # of padding, and of regions that are painted out
 MAX_PIXELS = 120_000_000
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")  # none of these runs a program

@@ -1,7 +1,7 @@
 """What a dataset is made of: classes, masks, boxes and samples."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 IGNORE = 255  # the mask value of pixels that are neither trained on nor scored
 ANY_CLASS = -1  # the label of an ignore region that holds for every class
 
-Task = Literal["segment", "detect"]
+LabelKind = Literal["mask", "boxes"]  # the fields of a `Sample` that hold labels
 Classes = tuple[str, ...]
 
 STREET7: Classes = ("vehicle", "pedestrian", "building", "vegetation", "road", "ground", "sky")
@@ -30,7 +30,7 @@ def things_among(classes: Classes) -> Classes:
 
 @dataclass(frozen=True, eq=False)
 class Boxes:
-    """One image's objects, true or predicted."""
+    """One image's objects, true or predicted. The columns after `ignore` are optional."""
 
     xyxy: np.ndarray  # (N, 4) pixels
     labels: np.ndarray  # (N,) class indices, or ANY_CLASS
@@ -39,6 +39,9 @@ class Boxes:
     areas: np.ndarray | None = None  # (N,) where the labels give the objects' own
     sizes: np.ndarray | None = None  # (N, 2) width and height as stored: x1 - x0 would round
     outlines: np.ndarray | None = None  # (N,) COCO polygons or RLE, each as JSON text
+    full_xyxy: np.ndarray | None = None  # (N, 4) amodal boxes, which include hidden parts
+    visibility: np.ndarray | None = None  # (N,) the share of each object that is seen
+    instance_ids: np.ndarray | None = None  # (N,) their values in `Sample.instances`
 
     @staticmethod
     def of(
@@ -66,12 +69,44 @@ class Boxes:
 
     def moved(self, scale: ArrayLike, offset: ArrayLike) -> "Boxes":
         """With each corner at `corner * scale + offset`; a negative scale mirrors."""
-        corners = np.sort(self.xyxy.reshape(-1, 2, 2) * np.asarray(scale) + offset, axis=1)
-        return Boxes(corners.reshape(-1, 4), self.labels, self.ignore, self.scores)
+
+        def move(xyxy: np.ndarray) -> np.ndarray:
+            corners = xyxy.reshape(-1, 2, 2) * np.asarray(scale) + offset
+            return np.sort(corners, axis=1).reshape(-1, 4)
+
+        return self._transformed(move)
 
     def clipped(self, window: tuple[float, ...]) -> "Boxes":
-        xyxy = self.xyxy.clip(np.tile(window[:2], 2), np.tile(window[2:], 2))
-        return Boxes(xyxy, self.labels, self.ignore, self.scores)
+        low = np.tile(window[:2], 2)
+        high = np.tile(window[2:], 2)
+        return self._transformed(lambda xyxy: xyxy.clip(low, high))
+
+    def _transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> "Boxes":
+        """What a file stated in its own pixels no longer holds, and is dropped."""
+        return replace(
+            self,
+            xyxy=transform(self.xyxy),
+            full_xyxy=None if self.full_xyxy is None else transform(self.full_xyxy),
+            areas=None,
+            sizes=None,
+            outlines=None,
+        )
+
+    def intersections(self, other: "Boxes") -> np.ndarray:
+        """(N, M) the area that each of these shares with each of `other`."""
+        a = self.xyxy[:, None]
+        b = other.xyxy[None]
+        return (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(axis=2)
+
+    def iou(self, other: "Boxes") -> np.ndarray:
+        """(N, M) intersection over union."""
+        shared = self.intersections(other)
+        union = self.wh.prod(axis=1)[:, None] + other.wh.prod(axis=1) - shared
+        return shared / np.maximum(union, 1e-12)
+
+    def confident(self, confidence: float) -> "Boxes":
+        """Predictions that score at least `confidence`; true boxes have no score, and all stay."""
+        return self if self.scores is None else self[self.scores >= confidence]
 
     def within(self, window: tuple[float, ...]) -> "Boxes":
         """What is left of them in a crop."""
@@ -94,10 +129,14 @@ class Boxes:
         return Boxes(*columns)
 
 
+NO_BOXES = Boxes.of([], [], scores=[])
+
+
 def central_square(size: tuple[int, int], side: int | None) -> tuple[int, int, int, int]:
     """x0, y0, x1, y1 of a central crop, within the image; with no `side`, the whole image."""
     width, height = (min(side or length, length) for length in size)
-    x0, y0 = (size[0] - width) // 2, (size[1] - height) // 2
+    x0 = (size[0] - width) // 2
+    y0 = (size[1] - height) // 2
     return x0, y0, x0 + width, y0 + height
 
 
@@ -121,6 +160,7 @@ class Sample:
     clip: str | None = None  # frames of one clip are not independent; None is unknown
     size: tuple[int, int] | None = None  # width and height, where the labels state them
     source_id: int | str | None = None  # COCO's id of the image
+    instances: Path | None = None  # an image of each pixel's instance id
 
     @property
     def stem(self) -> str:

@@ -306,10 +306,8 @@ class Results(Record):
 
         def merit(run: Run) -> tuple:
             group = groups.get(run.name)
-            is_done, is_sim = (
-                run.status == "done",
-                not any(n.startswith("real") for n in run.trained_on),
-            )
+            is_done = run.status == "done"
+            is_sim = not any(n.startswith("real") for n in run.trained_on)
             scores = (group.val_score, group.score) if group else (run.val_score, run.real.score)
             return is_sim, is_done, scores[0] or 0, scores[1]
 

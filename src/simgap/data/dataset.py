@@ -4,11 +4,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from simgap.core.errors import SimgapError, some, unknown_name
-from simgap.core.labels import Classes, Sample, Task
+from simgap.core.labels import Classes, LabelKind, Sample
 from simgap.data.folders import split_named
 
 UNKNOWN_SIZE = (1, 1)  # of a YOLO image whose photo is absent; its boxes stay normalised
-_LABELS = {"segment": "mask", "detect": "boxes"}
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,15 @@ class Dataset:
     def __str__(self) -> str:
         return f"{self.path}@{self.split}"
 
-    def classes(self, task: Task) -> Classes:
-        return self.mask_classes if task == "segment" else self.box_classes
+    def classes(self, kind: LabelKind) -> Classes:
+        return self.mask_classes if kind == "mask" else self.box_classes
 
-    def noting(self, *notes: str) -> "Dataset":
+    def with_notes(self, *notes: str) -> "Dataset":
         return replace(self, notes=(*self.notes, *notes))
 
-    def splits(self, task: Task | None = None) -> list[str]:
-        """The splits that it has; with `task`, those that hold labels for it."""
-        found = (s.split for s in self.samples if not task or getattr(s, _LABELS[task]) is not None)
+    def splits(self, kind: LabelKind | None = None) -> list[str]:
+        """The splits that it has; with a `kind`, those that hold such labels."""
+        found = (s.split for s in self.samples if not kind or getattr(s, kind) is not None)
         return [split for split in dict.fromkeys(found) if split]
 
     def pick(self, split: str) -> "Dataset":
@@ -54,31 +53,34 @@ class Dataset:
             self, split=split, samples=tuple(s for s in self.samples if s.split == split)
         )
 
-    def default_split(self, task: Task | None, *preferred: str) -> str:
-        return next((split for split in preferred if split in self.splits(task)), "all")
+    def default_split(self, kind: LabelKind | None, *preferred: str) -> str:
+        return next((split for split in preferred if split in self.splits(kind)), "all")
 
-    def for_task(self, task: Task) -> "Dataset":
-        """Without the classes of the other task, so that a mapping does not list them as lost."""
-        return (
-            replace(self, box_classes=()) if task == "segment" else replace(self, mask_classes=())
-        )
+    @property
+    def main_labels(self) -> LabelKind:
+        """The kind that it was made for. COCO and VOC have masks beside their boxes."""
+        is_for_masks = self.mask_classes and self.format not in ("coco", "voc")
+        return "mask" if is_for_masks or not self.box_classes else "boxes"
 
-    def labelled(self, task: Task) -> "Dataset":
+    def with_only(self, kind: LabelKind) -> "Dataset":
+        """Without the other kind's classes, so that a mapping does not list them as lost."""
+        return replace(self, box_classes=()) if kind == "mask" else replace(self, mask_classes=())
+
+    def labelled(self, kind: LabelKind) -> "Dataset":
         """These samples, less any split that has no labels at all; any other gap is an error."""
-        label = _LABELS[task]
-        with_labels = {s.split for s in self.samples if getattr(s, label) is not None}
+        with_labels = {s.split for s in self.samples if getattr(s, kind) is not None}
         if not with_labels:
             raise SimgapError(
                 f"{self}: read as '{self.format}', it has no "
-                f"{'masks' if label == 'mask' else label}; "
+                f"{'masks' if kind == 'mask' else kind}; "
                 "give a labelled dataset or split ('simgap list formats' shows the layouts)"
             )
         samples = tuple(s for s in self.samples if s.split in with_labels)
-        if missing := [s.image or s.name for s in samples if getattr(s, label) is None]:
-            raise SimgapError(f"{some(missing, 1)}: no {label} for it; add it or remove the image")
+        if missing := [s.image or s.name for s in samples if getattr(s, kind) is None]:
+            raise SimgapError(f"{some(missing, 1)}: no {kind} for it; add it or remove the image")
         return replace(self, samples=samples)
 
-    def photographed(self) -> "Dataset":
+    def require_images(self) -> "Dataset":
         if missing := [
             s.image or s.name for s in self.samples if not (s.image and s.image.is_file())
         ]:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from simgap.core.cache import bytes_digest, digest, file_digest
-from simgap.core.labels import Sample, Task
+from simgap.core.labels import LabelKind, Sample
 from simgap.data.dataset import Dataset
 
 
@@ -14,14 +14,14 @@ def pixel_digest(image: np.ndarray) -> str:
     return bytes_digest(str(image.shape).encode() + image.tobytes())
 
 
-def content_key(dataset: Dataset, task: Task | None) -> str:
-    """With no `task`, of its images alone."""
+def content_key(dataset: Dataset, kind: LabelKind | None) -> str:
+    """With no `kind` of labels, of its images alone."""
     hashed = cache(file_digest)
 
     def labels(sample: Sample) -> object:
-        if task == "segment" and (mask := sample.mask):
+        if kind == "mask" and (mask := sample.mask):
             return hashed(mask.path), mask.indices, mask.colours
-        boxes = sample.boxes if task else None
+        boxes = sample.boxes if kind else None
         return boxes and [
             column.tolist() for column in (boxes.xyxy, boxes.labels, boxes.ignore, boxes.area)
         ]
@@ -30,4 +30,4 @@ def content_key(dataset: Dataset, task: Task | None) -> str:
         digest(s.name, s.source_id, s.image and hashed(s.image), labels(s) or None)
         for s in dataset.samples
     ]
-    return digest(task and dataset.classes(task), dataset.simulated, samples)
+    return digest(kind and dataset.classes(kind), dataset.simulated, samples)

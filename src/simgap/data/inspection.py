@@ -4,7 +4,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from os import cpu_count
 
 import numpy as np
 from PIL import Image
@@ -14,10 +13,11 @@ from simgap.core.images import image_size, read_image
 from simgap.core.labels import ANY_CLASS, Boxes, Sample
 from simgap.core.progress import track
 from simgap.core.results import Check
+from simgap.core.threads import THREADS
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.formats.layout import DONT_CARE
-from simgap.data.leaks import find_leaks
-from simgap.data.masks import read_truth, require_stated_size
+from simgap.data.masks.reading import read_truth, require_stated_size
+from simgap.data.splits.leaks import find_leaks
 
 MAX_WARNINGS = 200
 RARE = 0.001  # a class's share of all objects or pixels
@@ -38,7 +38,7 @@ def inspect(dataset: Dataset) -> tuple[Check, list[Sample]]:
         set() if dataset.format in ("voc", "coco") else {s.split for s in dataset.samples if s.mask}
     )
     boxed_splits = {s.split for s in dataset.samples if s.boxes is not None}
-    with ThreadPoolExecutor(min(8, cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         examined = pool.map(partial(_examine, masked_splits, boxed_splits), dataset.samples)
         found = list(track(examined, len(dataset), "checking"))
     boxes = [sample.boxes for sample in dataset.samples if sample.boxes is not None]
@@ -92,10 +92,8 @@ def _examine(masked_splits: set, boxed_splits: set, sample: Sample) -> _Findings
             require_stated_size(sample, found.size)
         if sample.mask:
             mask = read_truth(sample)
-            found.size, found.pixels = (
-                (mask.shape[1], mask.shape[0]),
-                np.array(Image.fromarray(mask).histogram()),
-            )
+            found.size = (mask.shape[1], mask.shape[0])
+            found.pixels = np.array(Image.fromarray(mask).histogram())
     except SimgapError as error:
         found.problems.append(str(error))
         found.broken = True
@@ -125,9 +123,11 @@ def _box_problems(boxes: Boxes, size: tuple[int, int]) -> list[str]:
 
 def _absent_photos(dataset: Dataset) -> list[str]:
     absent = [s.image or s.name for s in dataset.samples if not (s.image and s.image.is_file())]
-    return [
-        f"{len(absent)} photos were not found ({some(absent)}); scoring does not need them"
-    ] * bool(absent)
+    return (
+        [f"{len(absent)} photos were not found ({some(absent)}); scoring does not need them"]
+        if absent
+        else []
+    )
 
 
 def _box_sizes(boxes: list[Boxes]) -> dict[str, int]:
@@ -141,5 +141,7 @@ def _box_sizes(boxes: list[Boxes]) -> dict[str, int]:
 def _balance(counts: dict[str, int], classes: tuple[str, ...], unit: str) -> list[str]:
     unused = [name for name in classes if name not in counts]
     rare = [name for name, count in counts.items() if count < RARE * sum(counts.values())]
-    warnings = [f"no {unit} of: {some(unused, 10)}"] * bool(unused)
-    return warnings + [f"under {RARE:.1%} of all {unit}: {some(rare, 10)}"] * bool(rare)
+    warnings = [f"no {unit} of: {some(unused, 10)}"] if unused else []
+    if rare:
+        warnings.append(f"under {RARE:.1%} of all {unit}: {some(rare, 10)}")
+    return warnings

@@ -14,7 +14,7 @@ from simgap.core.files import write_json
 from simgap.core.images import image_size
 from simgap.core.labels import Classes, Sample
 from simgap.data.dataset import Dataset
-from simgap.data.masks import read_mask
+from simgap.data.masks.reading import read_mask
 
 MIN_REGION = 1e-4  # of the frame; a smaller speck is quicker to ignore than to delete
 Shape = tuple[int, np.ndarray]  # a class, and a polygon (N, 2) or a box's two corners (2, 2)
@@ -23,21 +23,24 @@ Shape = tuple[int, np.ndarray]  # a class, and a polygon (N, 2) or a box's two c
 def write_for_labelling(dataset: Dataset, folder: Path) -> None:
     """Files are numbered in the order of the samples."""
     classes = dataset.mask_classes or dataset.box_classes
-    images, annotations, tasks = [], [], []
+    images = []
+    annotations = []
+    tasks = []
     (folder / "images").mkdir()
     for rank, sample in enumerate(dataset.samples, start=1):
         assert sample.image
         stem = re.sub(r"[^\w.-]+", "_", sample.stem)[:150]
         name = f"{rank:0{len(str(len(dataset)))}d}_{stem}{sample.image.suffix}"
         shutil.copyfile(sample.image, folder / "images" / name)
-        (width, height), shapes = image_size(sample.image), list(_shapes(sample))
+        (width, height) = image_size(sample.image)
+        shapes = list(_shapes(sample))
         images.append(
             {"id": rank, "file_name": name, "width": width, "height": height, "source": sample.name}
         )
         annotations += [_for_cvat(rank, shape) for shape in shapes]
         results = [_for_label_studio(shape, classes, width, height) for shape in shapes]
         address = f"/data/local-files/?d=images/{quote(name)}"
-        start = [{"model_version": "simgap", "result": results}] * bool(classes)
+        start = [{"model_version": "simgap", "result": results}] if classes else []
         tasks.append({"data": {"image": address}, "predictions": start})
     coco = {
         "info": {
@@ -68,16 +71,15 @@ def _shapes(sample: Sample) -> Iterator[Shape]:
         )
     if not sample.mask:
         return
-    mask, regions = read_mask(sample.mask), []
+    mask = read_mask(sample.mask)
+    regions = []
     for label in np.unique(mask).tolist():
         outlines, nesting = cv2.findContours(
             (mask == label).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
         )
         for outline, (*_, parent) in zip(outlines, nesting[0], strict=True):
-            polygon, area = (
-                cv2.approxPolyDP(outline, 1.0, True)[:, 0] + 0.5,
-                cv2.contourArea(outline),
-            )
+            polygon = cv2.approxPolyDP(outline, 1.0, True)[:, 0] + 0.5
+            area = cv2.contourArea(outline)
             if parent < 0 and len(polygon) > 2 and area > MIN_REGION * mask.size:
                 regions.append((area, label, polygon))
     yield from ((label, polygon) for _, label, polygon in sorted(regions, key=lambda r: -r[0]))
@@ -85,7 +87,8 @@ def _shapes(sample: Sample) -> Iterator[Shape]:
 
 def _for_cvat(image_id: int, shape: Shape) -> dict[str, Any]:
     label, points = shape
-    size, (x, y) = np.ptp(points, axis=0), points.T
+    size = np.ptp(points, axis=0)
+    (x, y) = points.T
     is_box = len(points) == 2
     return {
         "image_id": image_id,
@@ -100,13 +103,12 @@ def _for_cvat(image_id: int, shape: Shape) -> dict[str, Any]:
 def _for_label_studio(shape: Shape, classes: Classes, width: int, height: int) -> dict[str, Any]:
     label, points = shape
     percent = 100 * points / (width, height)
-    kind, value = "polygonlabels", {"points": percent.tolist()}
+    kind = "polygonlabels"
+    value = {"points": percent.tolist()}
     if len(points) == 2:
         box = [*percent[0].tolist(), *(percent[1] - percent[0]).tolist(), 0]
-        kind, value = (
-            "rectanglelabels",
-            dict(zip(("x", "y", "width", "height", "rotation"), box, strict=True)),
-        )
+        kind = "rectanglelabels"
+        value = dict(zip(("x", "y", "width", "height", "rotation"), box, strict=True))
     return {
         "from_name": "label",
         "to_name": "image",

@@ -5,20 +5,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from simgap.core.errors import SimgapError
-from simgap.core.labels import Task
-from simgap.data.clips import with_clips
+from simgap.core.labels import LabelKind
+from simgap.data.classes.tables import TableLike, load_table
 from simgap.data.dataset import Dataset
 from simgap.data.download import DOWNLOADS, fetch
 from simgap.data.folders import natural_order
 from simgap.data.formats.catalogue import FORMATS, recognise
 from simgap.data.formats.layout import Hints
-from simgap.data.tables import TableLike, load_table
+from simgap.data.splits.clips import with_clips
 
 DataLike = str | os.PathLike[str] | Dataset
 
 
 def open_dataset(
-    data: DataLike, task: Task | None = None, names: TableLike = None, clips: str = "auto"
+    data: DataLike, kind: LabelKind | None = None, names: TableLike = None, clips: str = "auto"
 ) -> tuple[Dataset, str | None]:
     """The whole dataset, and the split that `data` asks for, if any."""
     if isinstance(data, Dataset):
@@ -32,9 +32,11 @@ def open_dataset(
     if not format_name:
         format_name, path = recognise(path)
     table = load_table(names)
-    dataset = FORMATS[format_name].read(path, Hints(table, task))
+    dataset = FORMATS[format_name].read(path, Hints(table, kind))
     if table and table.classes not in (dataset.mask_classes, dataset.box_classes):
-        dataset = dataset.noting(f"{path} names its own classes, so --names was not used for it")
+        dataset = dataset.with_notes(
+            f"{path} names its own classes, so --names was not used for it"
+        )
     if not dataset.samples:
         raise SimgapError(f"{path}: read as '{format_name}', it holds no images; check its layout")
     in_order = tuple(sorted(dataset.samples, key=lambda sample: natural_order(sample.name)))
@@ -46,15 +48,24 @@ def _parts(text: str) -> tuple[str | None, str, str | None]:
     format_name = split = None
     head, colon, rest = text.partition(":")
     if colon and head.casefold() in FORMATS and not os.path.lexists(text):
-        format_name, text = head.casefold(), rest
+        format_name = head.casefold()
+        text = rest
     place, at, last = text.rpartition("@")
     if at and not os.path.lexists(text) and not {"/", "\\"} & set(last):
-        text, split = place, last
+        text = place
+        split = last
     return format_name, text, split
 
 
 def load_dataset(data: DataLike, names: TableLike = None, clips: str = "auto") -> Dataset:
-    """A dataset, or one split of it with `PATH@SPLIT`."""
+    """A dataset, or one split of it.
+
+    Args:
+        data: A dataset: `[FORMAT:]PATH[@SPLIT]`, or a `Dataset`.
+        names: The class table for labels that have none: a file, a built-in table's name, or a
+            list.
+        clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+    """
     dataset, split = open_dataset(data, names=names, clips=clips)
     return dataset.pick(split or "all")
 
@@ -69,7 +80,7 @@ def open_unlabelled(data: DataLike, clips: str = "auto") -> Dataset:
         and len(whole.splits()) > 1
     ):
         raise SimgapError(f"{whole.path}: has a test split but no train; pick one with DATA@SPLIT")
-    picked = whole.pick(split or whole.default_split(None, "train")).photographed()
+    picked = whole.pick(split or whole.default_split(None, "train")).require_images()
     bare = tuple(replace(sample, mask=None, boxes=None) for sample in picked.samples)
     return replace(picked, samples=bare, mask_classes=(), box_classes=(), notes=())
 
@@ -81,8 +92,6 @@ def anchored(text: str, folder: Path) -> str:
     format_name, place, split = _parts(text)
     if not place or not (folder / place).exists():
         return text
-    return (
-        f"{format_name}:" * bool(format_name)
-        + str((folder / place).resolve())
-        + f"@{split}" * bool(split)
-    )
+    prefix = f"{format_name}:" if format_name else ""
+    suffix = f"@{split}" if split else ""
+    return f"{prefix}{(folder / place).resolve()}{suffix}"

@@ -16,7 +16,8 @@ from simgap.data.folders import folder_split, images
 
 SUFFIXES = (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".mts")
 SECONDS_APART = 1.0
-MIN_FRAMES, MAX_FRAMES = 8, 1000  # of one video; the step changes to stay within them
+MIN_FRAMES = 8
+MAX_FRAMES = 1000  # of one video; the step changes to stay within them
 _SEEK_BEYOND = 120  # frames; over a shorter step, decoding through is faster
 _TEXT = bytes(range(32, 127)) + b"\t\r\n"
 
@@ -47,7 +48,8 @@ def _sampled(video: Path) -> Iterator[tuple[int, bytes]]:
         if not file.read(64).translate(None, _TEXT):  # FFmpeg would follow a playlist's addresses
             raise unreadable
     capture = cv2.VideoCapture(str(video.resolve()), cv2.CAP_FFMPEG)
-    count, rate = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), capture.get(cv2.CAP_PROP_FPS)
+    count = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+    rate = capture.get(cv2.CAP_PROP_FPS)
     if capture.get(cv2.CAP_PROP_FRAME_WIDTH) * capture.get(cv2.CAP_PROP_FRAME_HEIGHT) > MAX_PIXELS:
         raise SimgapError(f"{video}: over the limit of {MAX_PIXELS:,} pixels a frame; shrink it")
     step = max(1, round(SECONDS_APART * rate) if 0 < rate < 1000 else 30)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from simgap.core.results import Finding, Shift, Slice
-from simgap.diagnose.profiles import SHARE
+from simgap.measure.label_statistics import SHARE
 
 MAX_CAUSES = 5
 MIN_RESOLUTION_RATIO = 1.4  # of sides
@@ -180,5 +180,6 @@ def findings_of(
     shifts: Sequence[Shift], areas: tuple[int | None, int | None], slices: Sequence[Slice] = ()
 ) -> list[Finding]:
     """Small real images lose detail for good, so they come first; large ones can be shrunk."""
-    found, sizes = [finding_of(s, slices) for s in ranked(shifts)], resolution_findings(*areas)
+    found = [finding_of(s, slices) for s in ranked(shifts)]
+    sizes = resolution_findings(*areas)
     return sizes + found if sizes and sizes[0].cause != "resolution" else found + sizes

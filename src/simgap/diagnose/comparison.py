@@ -2,16 +2,17 @@
 
 from pathlib import Path
 
-from simgap.core.labels import Task
 from simgap.core.results import Comparison, Finding, Value
 from simgap.data.dataset import Dataset
 from simgap.diagnose.causes import findings_of
 from simgap.diagnose.content import feature_distance, gists, halves, least_like
-from simgap.diagnose.frames import shared_area, some_frames, typical_area
+from simgap.diagnose.frames import shared_area, typical_area
 from simgap.diagnose.profiles import profile
 from simgap.diagnose.shifts import shifts_between
 from simgap.diagnose.texture import gabor_divergence, texture_of
 from simgap.measure.appearance import CYCLES
+from simgap.measure.resampling import some_frames
+from simgap.tasks import Task
 
 UNLIKE_FRAMES = 8
 MIN_DISTANCE = 5.0  # percent, above the floor
@@ -22,7 +23,8 @@ def compare_sets(
 ) -> Comparison:
     """With a `task`, their labels are compared too; with a backbone's `weights`, their content."""
     areas = typical_area(sim.samples), typical_area(real.samples)
-    area, frames = shared_area(*areas), [some_frames(d.samples) for d in (sim, real)]
+    area = shared_area(*areas)
+    frames = [some_frames(d.samples) for d in (sim, real)]
     shifts = shifts_between(profile(sim, task, area), profile(real, task, area))
     ours, theirs = (texture_of(side, area) for side in frames)
     second = halves(theirs.clips.tolist())

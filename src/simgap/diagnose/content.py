@@ -9,7 +9,7 @@ import numpy as np
 from simgap.core.images import read_image
 from simgap.core.labels import Sample
 from simgap.core.results import Neighbour, Value
-from simgap.diagnose.frames import each
+from simgap.core.threads import thread_map
 from simgap.measure.estimates import interval
 from simgap.measure.resampling import choose_units
 
@@ -20,11 +20,11 @@ _DRAWS = 200
 
 def glances(samples: Sequence[Sample], weights: Path) -> Iterator[np.ndarray]:
     """Each photo's patch features (rows, columns, C)."""
-    from simgap.models.dinov2 import Dinov2
+    from simgap.models.backbones.vit import FrozenVit
 
     read = partial(read_image, longest_side=_GLANCE_SIDE)
-    photos = each(read, [sample.image or Path() for sample in samples], "embedding")
-    return Dinov2(weights).embed_all(photos, PATCHES)
+    photos = thread_map(read, [sample.image or Path() for sample in samples], "embedding")
+    return FrozenVit(weights).embed_all(photos, PATCHES)
 
 
 def gists(samples: Sequence[Sample], weights: Path) -> np.ndarray:
@@ -73,7 +73,8 @@ def least_like(
 ) -> list[Neighbour]:
     """The real frames farthest from any rendered one. A frame like one already listed is passed
     over, so that one odd clip does not fill the list."""
-    apart, listed = _distances(features[1], features[0]), []
+    apart = _distances(features[1], features[0])
+    listed = []
     novelty = apart.min(axis=1)
     for _ in range(min(count, len(real))):
         index = int(novelty.argmax())

@@ -43,7 +43,8 @@ def as_stand_in(text: str) -> str:
 def explained_gap(sim: Evidence, real: Evidence, stand_in: bool, max_area: int | None) -> Gap:
     """The two estimates must come from separate streams of resamples. `max_area` is the most
     pixels that the model sees of an image, if that is known."""
-    gap, losses = measure_gap(sim.estimate, real.estimate), _Losses(sim.estimate, real.estimate)
+    gap = measure_gap(sim.estimate, real.estimate)
+    losses = _Losses(sim.estimate, real.estimate)
     shifts = shifts_between(sim.described(), real.described())
     slices = slices_of(real.tally, real.clips, real.profile, len(real.estimate.draws))
     things = things_among(tuple(losses.classes)) if gap.real.metric == "mIoU" else ()
@@ -90,7 +91,8 @@ class _Losses:
     """What each class loses from sim to real."""
 
     def __init__(self, sim: Estimate, real: Estimate) -> None:
-        self._sim, self._real = sim.score.per_class, real.score.per_class
+        self._sim = sim.score.per_class
+        self._real = real.score.per_class
         self.classes = [name for name in self._sim if name in self._real]
         self._draws = {n: less(sim.class_draws[n], real.class_draws[n]) for n in self.classes}
 

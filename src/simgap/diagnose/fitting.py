@@ -1,6 +1,6 @@
-"""Where a simulator's dials must stand for its frames to look like the real ones.
+"""The values of a simulator's parameters at which its frames look like the real ones.
 
-A ridge regression learns to read each dial from a frame's features, and is then shown the real
+A ridge regression learns to read each param from a frame's features, and is then shown the real
 frames. Its readings are shrunken and bleed into each other, but the rendered frames show exactly
 how, so that can be undone: this is indirect inference.
 """
@@ -13,9 +13,9 @@ import numpy as np
 from simgap.diagnose.shifts import sure_at
 from simgap.measure.resampling import mean_and_error
 
-MIN_READABLE = 0.12  # the share of a dial's variance that the features must account for
+MIN_READABLE = 0.12  # the share of a param's variance that the features must account for
 MIN_TURN = 0.3  # standard deviations; less is not worth a change
-USUAL_TURN = 5.0  # standard deviations; it holds back dials that undo each other
+USUAL_MOVE = 5.0  # standard deviations; it holds back params that undo each other
 BIAS = 0.12  # of a reading's spread: the error that stays however many frames there are
 _PENALTIES = np.geomspace(1e-3, 30, 10)
 _FOLDS = 5
@@ -52,12 +52,13 @@ def blind_to(differences: np.ndarray) -> np.ndarray:
 def fit_positions(
     batches: Sequence[Batch], real: np.ndarray, clips: Sequence[str | None]
 ) -> np.ndarray:
-    """(D,), with 0 for each dial that fits as it first stood or that cannot be read. The last
+    """(D,), with 0 for each param that fits as it first stood or that cannot be read. The last
     batch should be the nearest to the real frames."""
-    # Each batch is centred, or dials that were turned together could not be told apart.
+    # Each batch is centred, or params that were moved together could not be told apart.
     features = np.concatenate([b.features - b.features.mean(axis=0) for b in batches])
     known = [np.nan_to_num(batch.positions) for batch in batches]
-    positions, last = np.concatenate([p - p.mean(axis=0) for p in known]), batches[-1]
+    positions = np.concatenate([p - p.mean(axis=0) for p in known])
+    last = batches[-1]
     scenes = np.concatenate([batch.scenes for batch in batches])
     on_sim, on_real = _readings(features, positions, scenes, real - last.features.mean(axis=0))
     missed = ((on_sim - positions) ** 2).mean(axis=0)
@@ -65,9 +66,9 @@ def fit_positions(
     found = np.zeros(positions.shape[1])
     if not len(readable):
         return found
-    dials, on_sim, on_real = (values[:, readable] for values in (positions, on_sim, on_real))
-    response = np.linalg.lstsq(dials, on_sim, rcond=1e-3)[0]
-    rest = (on_sim - dials @ response)[-len(last.scenes) :]
+    params, on_sim, on_real = (values[:, readable] for values in (positions, on_sim, on_real))
+    response = np.linalg.lstsq(params, on_sim, rcond=1e-3)[0]
+    rest = (on_sim - params @ response)[-len(last.scenes) :]
     doubt = _covariance_of_mean(on_real, clips) + _covariance_of_mean(
         rest, [*map(str, last.scenes)]
     )
@@ -80,7 +81,7 @@ def fit_positions(
 def _readings(
     features: np.ndarray, positions: np.ndarray, scenes: np.ndarray, real: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each rendered frame is read by a regression that did not see its scene. Every dial takes
+    """Each rendered frame is read by a regression that did not see its scene. Every param takes
     the penalty that reads it best."""
     on_sim = np.zeros((len(_PENALTIES), *positions.shape))
     on_real = np.zeros((len(_PENALTIES), len(real), positions.shape[1]))
@@ -88,20 +89,20 @@ def _readings(
     folds = np.unique(scenes, return_inverse=True)[1] % _FOLDS
     for fold in range(_FOLDS):
         held = folds == fold
-        centre, mean = features[~held].mean(axis=0), positions[~held].mean(axis=0)
+        centre = features[~held].mean(axis=0)
+        mean = positions[~held].mean(axis=0)
         known = features[~held] - centre
         powers, axes = np.linalg.eigh(known.T @ known)
         pulls = axes.T @ (known.T @ (positions[~held] - mean))
-        ours, theirs = (features[held] - centre) @ axes, (real - centre) @ axes
+        ours = (features[held] - centre) @ axes
+        theirs = (real - centre) @ axes
         for i, penalty in enumerate(_PENALTIES):
             weights = pulls / (powers[:, None] + penalty)
             on_sim[i, held] = mean + ours @ weights
             on_real[i] += (mean + theirs @ weights) / _FOLDS
-    best, dials = (
-        ((on_sim - positions) ** 2).sum(axis=1).argmin(axis=0),
-        np.arange(positions.shape[1]),
-    )
-    return on_sim[best, :, dials].T, on_real[best, :, dials].T
+    best = ((on_sim - positions) ** 2).sum(axis=1).argmin(axis=0)
+    params = np.arange(positions.shape[1])
+    return on_sim[best, :, params].T, on_real[best, :, params].T
 
 
 def _in_own_span(features: np.ndarray, real: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -122,26 +123,28 @@ def _covariance_of_mean(values: np.ndarray, clips: Sequence[str | None]) -> np.n
 
 
 def _fewest_turns(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Solve `response @ turns = offset` with as few turns as will do: take up the dial that
+    """Solve `response @ moves = offset` with as few moves as will do: take up the param that
     explains most while that is beyond doubt, and let go of any that has become needless."""
     whiten = np.linalg.inv(np.linalg.cholesky(doubt))
-    response, offset = whiten @ response, whiten @ offset
+    response = whiten @ response
+    offset = whiten @ offset
     price = sure_at(len(offset)) ** 2
 
-    def solved(turning: frozenset[int]) -> tuple[float, np.ndarray]:
-        dials, turns = sorted(turning), np.zeros(len(offset))
-        normal = response[:, dials].T @ response[:, dials] + np.eye(len(dials)) / USUAL_TURN**2
-        turns[dials] = np.linalg.solve(normal, response[:, dials].T @ offset)
-        misfit = ((response @ turns - offset) ** 2).sum() + ((turns / USUAL_TURN) ** 2).sum()
-        return misfit + price * len(dials), turns
+    def solved(moving: frozenset[int]) -> tuple[float, np.ndarray]:
+        params = sorted(moving)
+        moves = np.zeros(len(offset))
+        normal = response[:, params].T @ response[:, params] + np.eye(len(params)) / USUAL_MOVE**2
+        moves[params] = np.linalg.solve(normal, response[:, params].T @ offset)
+        misfit = ((response @ moves - offset) ** 2).sum() + ((moves / USUAL_MOVE) ** 2).sum()
+        return misfit + price * len(params), moves
 
-    turning = frozenset[int]()
+    moving = frozenset[int]()
     while True:
         best = min(
-            [turning, *(turning ^ {dial} for dial in range(len(offset)))],
+            [moving, *(moving ^ {param} for param in range(len(offset)))],
             key=lambda s: solved(s)[0],
         )
-        if best == turning:
-            turns = solved(turning)[1]
-            return np.where(np.abs(turns) < MIN_TURN, 0, turns)
-        turning = best
+        if best == moving:
+            moves = solved(moving)[1]
+            return np.where(np.abs(moves) < MIN_TURN, 0, moves)
+        moving = best

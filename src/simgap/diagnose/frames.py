@@ -1,38 +1,16 @@
 """Looking at many frames, at a size that two sets share."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Sequence
 from math import prod
-from os import cpu_count
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from simgap.core.images import image_size, read_image, resized
 from simgap.core.labels import Sample
-from simgap.core.progress import track
-from simgap.measure.resampling import spaced
+from simgap.measure.resampling import some_frames
 
-In = TypeVar("In")
-Out = TypeVar("Out")
-MAX_FRAMES = 1000  # of a set that are looked at
 MAX_AREA = 640 * 480
-_AT_ONCE = 32  # bounds the results that wait to be taken
-
-
-def some_frames(samples: Sequence[In], limit: int = MAX_FRAMES) -> list[In]:
-    return [samples[index] for index in spaced(len(samples), limit)]
-
-
-def each(work: Callable[[In], Out], items: Iterable[In], label: str | None = None) -> Iterator[Out]:
-    """`map` on all cores; with a `label`, it shows progress."""
-    total, waiting = len(items) if isinstance(items, Sized) else None, iter(items)
-    with ThreadPoolExecutor(min(8, cpu_count() or 1)) as pool:
-        parts = iter(lambda: list(islice(waiting, _AT_ONCE)), [])
-        results = (result for part in parts for result in pool.map(work, part))
-        yield from track(results, total, label) if label else results
 
 
 def has_photo(sample: Sample) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from simgap.core.labels import Sample
 from simgap.core.seeds import generator
 from simgap.diagnose.content import glances
-from simgap.diagnose.frames import some_frames
+from simgap.measure.resampling import some_frames
 
 WORDS = 400
 LEARNING_FRAMES = 200
@@ -60,7 +60,8 @@ def most_covering(counts: np.ndarray, budget: int) -> list[int]:
     """Greedily raise the sum, over the frames, of the likeness of each to the nearest chosen."""
     frames = _unit(np.sqrt(counts))
     judges = frames[some_frames(range(len(frames)), max(JUDGES, 4 * budget))]
-    nearest, chosen = np.zeros(len(judges), np.float32), list[int]()
+    nearest = np.zeros(len(judges), np.float32)
+    chosen = list[int]()
     # Gains only shrink, so a frame's old gain bounds its new one, and most need no new look.
     waiting = sorted(zip((-frames @ judges.sum(axis=0)).tolist(), range(len(frames)), strict=True))
     while len(chosen) < budget:

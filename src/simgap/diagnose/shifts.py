@@ -5,7 +5,8 @@ from statistics import NormalDist
 import numpy as np
 
 from simgap.core.results import Shift
-from simgap.diagnose.profiles import SHARE, Profile
+from simgap.diagnose.profiles import Profile
+from simgap.measure.label_statistics import SHARE
 from simgap.measure.resampling import mean_and_error
 
 FALSE_ALARMS = 0.02  # the chance that any statistic is named for two like sets
@@ -42,10 +43,12 @@ def shifts_between(sim: Profile, real: Profile) -> list[Shift]:
 
 
 def _shift(name: str, sim: Profile, real: Profile, sure: float) -> Shift:
-    ours, theirs = sim.statistics[name], real.statistics[name]
+    ours = sim.statistics[name]
+    theirs = real.statistics[name]
     before, sim_error = mean_and_error(ours, sim.clips)
     after, real_error = mean_and_error(theirs, real.clips)
-    difference, error = after - before, float(np.hypot(sim_error, real_error))
+    difference = after - before
+    error = float(np.hypot(sim_error, real_error))
     if sim.names == real.names:  # they may be the same scenes; if not, pairing does no harm
         paired, paired_error = mean_and_error(theirs - ours, real.clips)
         difference, error = (paired, paired_error) if np.isfinite(paired) else (difference, error)

@@ -23,11 +23,14 @@ def slices_of(
     tally: Tally, clips: Sequence[str | None], profile: Profile, draws: int
 ) -> list[Slice]:
     parts = [*_thirds(profile), *_worst_clips(tally.quality(), clips)]
-    columns, widenings, draws = [], [], min(draws, MAX_DRAWS)
+    columns = []
+    widenings = []
+    draws = min(draws, MAX_DRAWS)
     for by, name, members in parts:
         units = choose_units([clips[i] for i in members], [])
         weights = np.zeros((len(clips), 1 + draws), np.uint8)
-        weights[members, 0], weights[members, 1:] = 1, units.weights(draws, by, name)
+        weights[members, 0] = 1
+        weights[members, 1:] = units.weights(draws, by, name)
         columns.append(weights)
         widenings.append(units.widening() if units.count > 2 else np.nan)
     if not parts:

@@ -7,11 +7,12 @@ import numpy as np
 
 from simgap.core.labels import Sample
 from simgap.core.results import Value
-from simgap.diagnose.frames import each, photo_at, some_frames
+from simgap.core.threads import thread_map
+from simgap.diagnose.frames import photo_at
 from simgap.measure.appearance import grey_levels, spectrum
 from simgap.measure.estimates import interval
 from simgap.measure.gabor import SCALES, divergence, gabor_histograms
-from simgap.measure.resampling import choose_units
+from simgap.measure.resampling import choose_units, some_frames
 
 MAX_FRAMES = 200
 _DRAWS = 300
@@ -32,13 +33,14 @@ def texture_of(samples: Sequence[Sample], area: int) -> Texture:
         return gabor_histograms(grey), spectrum(grey)
 
     chosen = some_frames(samples, MAX_FRAMES)
-    histograms, spectra = map(np.array, zip(*each(measure, chosen, "filtering"), strict=True))
+    histograms, spectra = map(np.array, zip(*thread_map(measure, chosen, "filtering"), strict=True))
     return Texture(histograms, spectra, np.array([sample.clip or "" for sample in chosen]))
 
 
 def gabor_divergence(sim: Texture, real: Texture) -> list[Value]:
     """By scale. A resample's divergence is biased upwards, so its draws are centred."""
-    totals, widening = [], 1.0
+    totals = []
+    widening = 1.0
     for side, texture in enumerate((sim, real)):
         units = choose_units(texture.clips.tolist(), [])
         weights = np.hstack(

@@ -69,7 +69,13 @@ def _grouped(trials: Iterable[Trial], key: Callable[[Trial], Any]) -> dict[Any, 
 def _over_seeds(seeds: list[Trial]) -> Trial:
     if len(seeds) == 1:
         return seeds[0]
-    averaged = ("sim", "real", "sim_draws", "real_draws", *["val"] * (seeds[0].val is not None))
+    averaged = (
+        "sim",
+        "real",
+        "sim_draws",
+        "real_draws",
+        *(["val"] if seeds[0].val is not None else []),
+    )
     means = {name: np.mean([getattr(trial, name) for trial in seeds], axis=0) for name in averaged}
     spread = float(np.std([trial.real for trial in seeds], ddof=1))
     return replace(
@@ -155,13 +161,12 @@ def _row(trial: Trial) -> BestRow:
 def _range(trials: list[Trial]) -> Spread | None:
     if len(trials) < 2:
         return None
-    gaps, draws = (
-        np.array([t.sim - t.real for t in trials]),
-        np.array([t.gap_draws for t in trials]),
-    )
+    gaps = np.array([t.sim - t.real for t in trials])
+    draws = np.array([t.gap_draws for t in trials])
     # Noise alone gives a range above zero, so the interval comes from the range of the errors.
     errors = np.ptp(draws - gaps[:, None], axis=0)
-    margin, points = np.nanquantile(errors, 0.95) if len(errors) else None, np.ptp(gaps)
+    margin = np.nanquantile(errors, 0.95) if len(errors) else None
+    points = np.ptp(gaps)
     return Spread(
         points=points,
         interval=None if margin is None else (max(0, points - margin), points + margin),

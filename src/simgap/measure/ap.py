@@ -91,7 +91,8 @@ class BoxTally:
         }
 
     def details(self) -> dict[str, Any]:
-        once, limit = np.ones((self.image_count, 1), np.uint8), self.max_detections
+        once = np.ones((self.image_count, 1), np.uint8)
+        limit = self.max_detections
         figures = {f"AR{n}": self._recall(0, n) for n in (1, 10, limit) if n <= limit}
         for size, name in enumerate(_SIZES, start=1):
             precision = class_mean(self._precision(size, once).mean(axis=0))[0]
@@ -112,7 +113,10 @@ class BoxTally:
             "the photos are absent, so boxes have no size in pixels and there are no "
             "figures by size"
         )
-        return [limit] * bool(self.limited) + [unsized] * (not self.sized)
+        notes = [limit] if self.limited else []
+        if not self.sized:
+            notes.append(unsized)
+        return notes
 
 
 def tally_boxes(
@@ -139,8 +143,10 @@ def tally_boxes(
     crowded = np.append(
         images[ranked][ranks >= max_detections], _crowded(true, true_groups, max_detections) % count
     )
-    ranked, ranks = ranked[ranks < max_detections], ranks[ranks < max_detections]
-    found, images = found[ranked], images[ranked]
+    ranked = ranked[ranks < max_detections]
+    ranks = ranks[ranks < max_detections]
+    found = found[ranked]
+    images = images[ranked]
 
     groups = found.labels * count + images
     area = true.area[:, None]

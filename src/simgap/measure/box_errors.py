@@ -7,16 +7,15 @@ import numpy as np
 from simgap.core.labels import Boxes
 
 KINDS = ("found", "missed", "mislocated", "confused", "spurious")
-HIT, NEAR = 0.5, 0.1  # IoU
+HIT = 0.5
+NEAR = 0.1  # IoU
 MAX_DETECTIONS = 300
 
 
 def _overlaps(found: Boxes, true: Boxes) -> np.ndarray:
     """(P, G) IoU; for an ignore region, the share of the detection that lies in it."""
-    a, b = found.xyxy[:, None], true.xyxy[None]
-    both = (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(axis=2)
-    own = found.wh.prod(axis=1)[:, None]
-    return both / np.maximum(np.where(true.ignore, own, own + true.wh.prod(axis=1) - both), 1e-12)
+    inside = found.intersections(true) / np.maximum(found.wh.prod(axis=1)[:, None], 1e-12)
+    return np.where(true.ignore, inside, found.iou(true))
 
 
 def _confident(predicted: Boxes, confidence: float) -> Boxes:
@@ -29,8 +28,11 @@ def error_kinds(true: Boxes, predicted: Boxes, confidence: float) -> Counter[str
     """Each object is found, mislocated, confused with another class or missed, in that order of
     claim. A detection that accounts for no object is spurious."""
     found = _confident(predicted, confidence)
-    iou, same = _overlaps(found, true), found.labels[:, None] == true.labels
-    free, unexplained, counts = np.ones(len(found), bool), ~true.ignore, Counter[str]()
+    iou = _overlaps(found, true)
+    same = found.labels[:, None] == true.labels
+    free = np.ones(len(found), bool)
+    unexplained = ~true.ignore
+    counts = Counter[str]()
     for kind, fits in (
         ("found", same & (iou >= HIT)),
         ("mislocated", same & (iou >= NEAR) & (iou < HIT)),
@@ -48,7 +50,8 @@ def error_kinds(true: Boxes, predicted: Boxes, confidence: float) -> Counter[str
 def log_box_scale(true: Boxes, predicted: Boxes, confidence: float) -> float:
     """The median log ratio of a true box's side to that of the strongest detection which shares
     its centre; NaN if there is no such pair."""
-    found, true = _confident(predicted, confidence), true[~true.ignore]
+    found = _confident(predicted, confidence)
+    true = true[~true.ignore]
     apart = np.abs(found.centres[:, None] - true.centres)
     pairs = (apart < np.maximum(found.wh[:, None], true.wh) / 3).all(axis=2)
     pairs &= (found.labels[:, None] == true.labels) & (_overlaps(found, true) >= NEAR / 2)

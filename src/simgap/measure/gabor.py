@@ -9,7 +9,8 @@ SIDE = 31
 SCALES = (3, 4, 5, 6, 7, 8)  # the envelope's deviation in pixels; the wavelength is twice that
 ANGLES = (0, 45, 90, 135)
 # Responses are binned by their asinh. An odd count keeps a flat region's zeros off a bin's edge.
-BINS, WIDEST = 65, 8.0
+BINS = 65
+WIDEST = 8.0
 
 
 @cache

@@ -35,4 +35,4 @@ def worth(model: Seeded, alone: Mapping[int, Seeded]) -> str:
         )
 
     limits = "" if said(low) == said(high) else f" ({said(low)} to {said(high)})"
-    return f"{'about ' * bool(0 < middle < np.inf)}{said(middle)} real frames{limits}"
+    return f"{('about ' if 0 < middle < np.inf else '')}{said(middle)} real frames{limits}"

@@ -5,7 +5,9 @@ from numba import njit
 
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AREA_RANGES = np.array([[0, 1e10], [0, 32**2], [32**2, 96**2], [96**2, 1e10]])  # all, S, M, L
-FALSE, TRUE, IGNORED = 0, 1, 2
+FALSE = 0
+TRUE = 1
+IGNORED = 2
 
 
 @njit(cache=True, nogil=True)
@@ -20,7 +22,8 @@ def match(
     """The outcome of each detection (ranges, P, thresholds)."""
     outcomes = np.zeros((len(AREA_RANGES), len(found), len(IOU_THRESHOLDS)), np.uint8)
     taken = np.zeros((len(truths), len(AREA_RANGES), len(IOU_THRESHOLDS)), np.bool_)
-    near, overlap = np.empty(len(truths), np.int64), np.empty(len(truths))
+    near = np.empty(len(truths), np.int64)
+    overlap = np.empty(len(truths))
     for p in range(len(found)):
         count = 0
         for g in range(first[p], last[p]):
@@ -30,12 +33,14 @@ def match(
                 both = width * height
                 union = found[p, 4] if is_region[g] else found[p, 4] + truths[g, 4] - both
                 if union > 0 and both / union >= IOU_THRESHOLDS[0]:
-                    near[count], overlap[count] = g, both / union
+                    near[count] = g
+                    overlap[count] = both / union
                     count += 1
         for a in range(len(AREA_RANGES)):
             outside = not AREA_RANGES[a, 0] <= found[p, 4] <= AREA_RANGES[a, 1]
             for t in range(len(IOU_THRESHOLDS)):
-                best, best_overlap = -1, 0.0
+                best = -1
+                best_overlap = 0.0
                 for i in range(count):
                     g = near[i]
                     if overlap[i] < IOU_THRESHOLDS[t] or (taken[g, a, t] and not is_region[g]):
@@ -43,7 +48,8 @@ def match(
                     # A truth that counts beats any that does not; among equals, the closer wins.
                     alike = best >= 0 and uncounted[g, a] == uncounted[best, a]
                     if best < 0 or (overlap[i] >= best_overlap if alike else uncounted[best, a]):
-                        best, best_overlap = g, overlap[i]
+                        best = g
+                        best_overlap = overlap[i]
                 if best >= 0:
                     taken[best, a, t] = True
                     outcomes[a, p, t] = IGNORED if uncounted[best, a] else TRUE
@@ -61,7 +67,8 @@ def average_precision(
 ) -> np.ndarray:
     """Precision averaged over COCO's 101 recalls (thresholds, D). The inner loops run across
     draws, which vectorises, and a detection that is false at every threshold costs one addition."""
-    thresholds, draws = outcomes.shape[1], weights.shape[1]
+    thresholds = outcomes.shape[1]
+    draws = weights.shape[1]
     seen = np.zeros(draws, np.int32)
     by_outcome = np.zeros((3, thresholds, draws), np.int32)
     for p in range(len(images)):
@@ -70,7 +77,8 @@ def average_precision(
             if outcomes[p, t] != FALSE:
                 _add(by_outcome[outcomes[p, t], t], weights[images[p]], 1)
     # Walking back from the lowest score, `best` is the precision envelope.
-    best, total = np.zeros((thresholds, draws)), np.zeros((thresholds, draws))
+    best = np.zeros((thresholds, draws))
+    total = np.zeros((thresholds, draws))
     for p in range(len(images) - 1, -1, -1):
         weight = weights[images[p]]
         for t in range(thresholds):

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from simgap.core.seeds import generator
 
+Item = TypeVar("Item")
+MAX_FRAMES = 1000  # of a set that a diagnosis looks at
 DRAWS = 1000
 ENOUGH_CLIPS = 6  # counted by Kish's effective number, so that one huge clip is not many
 MIN_BLOCKS = 8
@@ -27,7 +30,8 @@ class Units:
 
     def weights(self, draws: int, *stream: int | str) -> np.ndarray:
         """(N, draws): how many times each frame is in each resample."""
-        rng, count = generator("bootstrap", *stream), self.count
+        rng = generator("bootstrap", *stream)
+        count = self.count
         picked = np.empty((draws, count), np.uint8)
         for row in picked:
             row[:] = np.bincount(rng.integers(count, size=count), minlength=count)
@@ -101,7 +105,8 @@ def _blocks(clip_of_frame: np.ndarray) -> np.ndarray:
     """Few, long blocks: a short one would cut through the dependence that it must keep."""
     frames = len(clip_of_frame)
     length = max(1.0, frames / max(MIN_BLOCKS, frames ** (1 / 3)))
-    blocks, used = np.empty(frames, int), 0
+    blocks = np.empty(frames, int)
+    used = 0
     for clip in range(clip_of_frame.max() + 1):
         members = np.flatnonzero(clip_of_frame == clip)
         count = max(1, round(len(members) / length))
@@ -116,10 +121,8 @@ def mean_and_error(values: np.ndarray, clips: Sequence[str | None]) -> tuple[flo
     known = np.flatnonzero(np.isfinite(values)).tolist()
     if not len(known):
         return np.nan, np.inf
-    mean, units = (
-        float(values[known].mean()),
-        choose_units([clips[i] for i in known], [values[known]]),
-    )
+    mean = float(values[known].mean())
+    units = choose_units([clips[i] for i in known], [values[known]])
     if units.count < 3:
         return mean, np.inf
     sums = np.bincount(units.of_frame, values[known] - mean)
@@ -129,3 +132,8 @@ def mean_and_error(values: np.ndarray, clips: Sequence[str | None]) -> tuple[flo
 def spaced(count: int, limit: int) -> list[int]:
     """Up to `limit` indices from all through a set."""
     return np.linspace(0, count - 1, min(count, limit)).round().astype(int).tolist()
+
+
+def some_frames(frames: Sequence[Item], limit: int = MAX_FRAMES) -> list[Item]:
+    """Up to `limit` frames from all through a set."""
+    return [frames[index] for index in spaced(len(frames), limit)]

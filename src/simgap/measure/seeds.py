@@ -41,7 +41,8 @@ class Seeded:
 
     def margins(self, other: "Seeded") -> np.ndarray:
         """Draws of the difference, paired over frames, and over seeds where both have the same."""
-        frames, seeds = self.frame_draws - other.frame_draws, len(self.by_seed)
+        frames = self.frame_draws - other.frame_draws
+        seeds = len(self.by_seed)
         if self is other:
             return frames
         if seeds == len(other.by_seed) == 1:

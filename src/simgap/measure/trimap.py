@@ -12,7 +12,8 @@ def banded_confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> 
     """(bands + 1, K, K + 1): the confusion within each of WIDTHS, and then over all pixels. The
     last column is for predictions of no class."""
     inner = np.ones(truth.shape, bool)
-    across, down = truth[:, 1:] == truth[:, :-1], truth[1:] == truth[:-1]
+    across = truth[:, 1:] == truth[:, :-1]
+    down = truth[1:] == truth[:-1]
     inner[:, 1:] &= across
     inner[:, :-1] &= across
     inner[1:] &= down

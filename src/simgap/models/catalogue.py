@@ -1,29 +1,96 @@
-"""Models by name. Looking one up does not load torch."""
+"""Heads, backbones and models by name. Looking one up does not load torch."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from simgap.core.errors import SimgapError, unknown_name
-from simgap.core.labels import Task
 
-HEADS = ("fasterrcnn", "retinanet", "fcos", "ssd")
-_TASKS: dict[str, Task] = {**dict.fromkeys(HEADS, "detect"), "deeplab": "segment"}
-DEFAULTS: dict[Task, str] = {"segment": "dinov2-s", "detect": "centres-dinov2-s"}
-DINOV2 = "timm/vit_small_patch14_dinov2.lvd142m"
-PATCH = 14  # the side of its patches, in pixels
+
+class VitSpec(NamedTuple):
+    """A vision transformer as a source of patch features."""
+
+    architecture: str  # timm's name
+    weights: str  # on the hub
+    layers: tuple[int, ...]  # the blocks whose outputs are the features
+    patch: int  # the side of a patch, in pixels
+    width: int  # the channels of one block
+
+    @property
+    def channels(self) -> int:
+        return self.width * len(self.layers)
+
+
+DINOV2_S = VitSpec(
+    "vit_small_patch14_dinov2", "timm/vit_small_patch14_dinov2.lvd142m", (5, 8, 11), 14, 384
+)
+VITS = {"dinov2-s": DINOV2_S}
+
+
+class HeadSpec(NamedTuple):
+    task: str
+    builder: str  # `module:function` in `models/heads`
+    backbones: str = "timm"  # it takes any of "timm"'s, a row of `VITS` ("vit"), or is "own"
+    frozen: bool = False  # the backbone does not train, so its features are cached
+    epochs: int = 16
+    defaults: Mapping[str, Any] = {}  # training settings
+
+
+HEADS = {
+    "decoder": HeadSpec(
+        "segment",
+        "segmenter:build",
+        "vit",
+        frozen=True,
+        defaults={"learning_rate": 2e-3, "max_patches": 900, "views": 1},
+    ),
+    "centres": HeadSpec(
+        "detect",
+        "centres:build",
+        "vit",
+        frozen=True,
+        epochs=40,
+        defaults={"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
+    ),
+    **dict.fromkeys(
+        ("fasterrcnn", "retinanet", "fcos", "ssd"), HeadSpec("detect", "detectors:build")
+    ),
+    "deeplab": HeadSpec("segment", "deeplab:build", defaults={"width": 1024}),
+    "own-segmenter": HeadSpec("segment", "own:build_segmenter", "own"),
+    "own-detector": HeadSpec("detect", "own:build_detector", "own"),
+}
 
 
 class ModelSpec(NamedTuple):
-    task: Task
     head: str
     backbone: str
     family: str  # of backbones
     weights: str | None  # the backbone's on the hub; None is timm's default for it
-    frozen: bool = False  # the backbone does not train, so its features are cached
+
+    @property
+    def task(self) -> str:
+        return HEADS[self.head].task
+
+    @property
+    def frozen(self) -> bool:
+        return HEADS[self.head].frozen
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a user's own `nn.Module`."""
+        return HEADS[self.head].backbones == "own"
+
+    @property
+    def vit(self) -> VitSpec:
+        return VITS[self.backbone]
+
+
+def _on_vit(head: str, backbone: str) -> ModelSpec:
+    return ModelSpec(head, backbone, "vit", VITS[backbone].weights)
 
 
 def _paper(head: str, backbone: str, family: str, weights: str) -> tuple[str, ModelSpec]:
-    return f"{head}-{backbone}", ModelSpec("detect", head, backbone, family, f"timm/{weights}")
+    return f"{head}-{backbone}", ModelSpec(head, backbone, family, f"timm/{weights}")
 
 
 # The twelve of Rüter et al., Table 1.
@@ -44,26 +111,30 @@ PAPER = dict(
     ]
 )
 MODELS = {
-    "dinov2-s": ModelSpec("segment", "decoder", "dinov2-s", "vit", DINOV2, frozen=True),
-    "centres-dinov2-s": ModelSpec("detect", "centres", "dinov2-s", "vit", DINOV2, frozen=True),
-    "deeplab-vgg16": ModelSpec("segment", "deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
+    "dinov2-s": _on_vit("decoder", "dinov2-s"),
+    "centres-dinov2-s": _on_vit("centres", "dinov2-s"),
+    "deeplab-vgg16": ModelSpec("deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }
 
 
-# What a user's own `nn.Module` is called in its settings and its folder.
-OWN: dict[Task, str] = {"segment": "own-segmenter", "detect": "own-detector"}
-_NAMED = MODELS | {name: ModelSpec(task, "own", "own", "own", None) for task, name in OWN.items()}
-
-
 def model_spec(name: str) -> ModelSpec:
-    """A listed model, or `HEAD-BACKBONE` for any backbone of timm's."""
-    if name in _NAMED:
-        return _NAMED[name]
+    """A listed model, or `HEAD-BACKBONE` for any backbone that the head takes."""
+    if name in MODELS:
+        return MODELS[name]
+    if name in _heads_on("own"):
+        return ModelSpec(name, "own", "own", None)
     head, _, backbone = name.partition("-")
+    if head in _heads_on("vit") and backbone in VITS:
+        return _on_vit(head, backbone)
     family = re.match(r"[a-z]+", backbone)
-    if head not in _TASKS or not family or not re.fullmatch(r"\w+(\.[\w-]+)?", backbone):
+    if head not in _heads_on("timm") or not family or not re.fullmatch(r"\w+(\.[\w-]+)?", backbone):
         fault = unknown_name("model", name, MODELS)
-        raise SimgapError(f"{fault} (or write HEAD-BACKBONE, with a head of {', '.join(_TASKS)})")
+        heads = ", ".join(_heads_on("timm"))
+        raise SimgapError(f"{fault} (or write HEAD-BACKBONE, with a head of {heads})")
     weights = f"timm/{backbone}" if "." in backbone else None
-    return ModelSpec(_TASKS[head], head, backbone, family[0].removesuffix("v"), weights)
+    return ModelSpec(head, backbone, family[0].removesuffix("v"), weights)
+
+
+def _heads_on(backbones: str) -> list[str]:
+    return [name for name, head in HEADS.items() if head.backbones == backbones]

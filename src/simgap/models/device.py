@@ -5,6 +5,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 
@@ -42,7 +43,10 @@ def reusing_memory() -> Iterator[None]:
     if platform.libc_ver()[0] != "glibc":
         yield
         return
-    libc, trim_threshold, mmap_threshold, mmap_max = ctypes.CDLL(None), -1, -3, -4
+    libc = ctypes.CDLL(None)
+    trim_threshold = -1
+    mmap_threshold = -3
+    mmap_max = -4
     libc.mallopt(mmap_max, 0)
     libc.mallopt(trim_threshold, 1 << 30)
     try:
@@ -59,3 +63,8 @@ def reusing_memory() -> Iterator[None]:
 
 def has_matrix_units() -> bool:
     return torch.cpu._is_amx_tile_supported()
+
+
+def channels_last(network: Any) -> Any:
+    """The memory layout in which convolutions are fastest."""
+    return network.to(memory_format=torch.channels_last)

@@ -28,7 +28,8 @@ class Surface(NamedTuple):
 def camera_direction(tables: Tables, x: Any, y: Any) -> Any:
     """The unit vector through the image position (x, y), in pixels."""
     c = tables.constants
-    u, v = (x - c["centre"].x) / c["focal"].x, (y - c["centre"].y) / c["focal"].y
+    u = (x - c["centre"].x) / c["focal"].x
+    v = (y - c["centre"].y) / c["focal"].y
     if tables.ray_slopes is not None:
         u, v = _through_lens(tables, x, y)
     return dr.normalize(c["forward"] + u * c["right"] + v * c["down"])
@@ -36,8 +37,10 @@ def camera_direction(tables: Tables, x: Any, y: Any) -> Any:
 
 def _through_lens(tables: Tables, x: Any, y: Any) -> Any:
     """Interpolate between the rays through the pixel's corners."""
-    width, height = tables.constants["width"], tables.constants["height"]
-    left, top = dr.minimum(dr.floor(x), width - 1), dr.minimum(dr.floor(y), height - 1)
+    width = tables.constants["width"]
+    height = tables.constants["height"]
+    left = dr.minimum(dr.floor(x), width - 1)
+    top = dr.minimum(dr.floor(y), height - 1)
 
     def corner(dx: int, dy: int) -> Any:
         index = mi.UInt32(top + dy) * mi.UInt32(width + 1) + mi.UInt32(left + dx)
@@ -141,7 +144,8 @@ def _normals(instance: list[Any], triangle: list[Any], weights: Any, direction: 
 def _texel(tables: Tables, material: list[Any], u: Any, v: Any, active: Any) -> Any:
     """The nearest texel; the spread of samples over a pixel does the filtering."""
     width, height, per_span = _floats(material[9:12])
-    u, v = u * per_span, v * per_span
+    u = u * per_span
+    v = v * per_span
     column = dr.minimum(dr.floor((u - dr.floor(u)) * width), width - 1)
     row = dr.minimum(dr.floor((v - dr.floor(v)) * height), height - 1)
     index = material[8] + mi.UInt32(row) * mi.UInt32(width) + mi.UInt32(column)
@@ -157,7 +161,8 @@ def unblocked(tables: Tables, origin: Any, direction: Any, active: Any, coherent
 
 def sky_radiance(tables: Tables, direction: Any, active: Any, whole: bool = False) -> Any:
     """The sky along `direction`, less what the suns carry; or `whole` and smooth, to be seen."""
-    rows, columns = tables.constants["sky_rows"], tables.constants["sky_columns"]
+    rows = tables.constants["sky_rows"]
+    columns = tables.constants["sky_columns"]
     x = dr.atan2(direction.y, direction.x) * dr.inv_two_pi * columns
     y = dr.safe_acos(direction.z) * dr.inv_pi * rows
 
@@ -171,6 +176,7 @@ def sky_radiance(tables: Tables, direction: Any, active: Any, whole: bool = Fals
 
     if not whole:
         return at(x, y)
-    left, top = dr.floor(x - 0.5) + 0.5, dr.floor(y - 0.5) + 0.5
+    left = dr.floor(x - 0.5) + 0.5
+    top = dr.floor(y - 0.5) + 0.5
     above, below = (dr.lerp(at(left, row), at(left + 1, row), x - left) for row in (top, top + 1))
     return dr.lerp(above, below, y - top)

@@ -19,12 +19,14 @@ FAINT = 0.15  # a ray that carries less than this share of the sky's light faces
 
 def first_hit(tables: Tables, pixel: Any, index: Any, seed: Any) -> tuple[Surface, Any, Points]:
     """What sample `index` of `pixel` sees, its ray, and its random points."""
-    pixel_seed, width = mix(pixel ^ mix(seed)), mi.UInt32(tables.constants["width"])
+    pixel_seed = mix(pixel ^ mix(seed))
+    width = mi.UInt32(tables.constants["width"])
 
     def points(dimension: Any) -> Any:
         return sobol_2d(index, pixel_seed, mi.UInt32(dimension))
 
-    row, jitter = pixel // width, points(0)
+    row = pixel // width
+    jitter = points(0)
     ray = camera_direction(
         tables, mi.Float(pixel - row * width) + jitter.x, mi.Float(row) + jitter.y
     )
@@ -123,7 +125,8 @@ def _pathtrace(tables: Tables, surface: Surface, wo: Any, points: Points, bounce
             at.found, at.glow * at.colour, sky_radiance(tables, ray, ~at.found)
         )
         # Roulette comes once a ray's worth is known, so a glint on dark glass is never boosted.
-        beta, chance = dr.select(at.found & (depth <= bounces), beta, 0), points(3 * depth)
+        beta = dr.select(at.found & (depth <= bounces), beta, 0)
+        chance = points(3 * depth)
         wi, light = _sunlight(at, -ray, *sun_at(tables, points(3 * depth + 1)))
         L = L + _shadowed(tables, at, wi, _roulette(beta * light, faint, chance.x), coherent=False)
         ray, weight = scatter(at, -ray, points(3 * depth + 2))

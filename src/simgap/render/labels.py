@@ -19,7 +19,8 @@ MAX_LAYERS = 4096  # surfaces that one ray passes through on its way to a hidden
 
 
 def trace_labels(tables: Tables, scene: Scene) -> Labels:
-    camera, shape = scene.camera, (scene.camera.height, scene.camera.width)
+    camera = scene.camera
+    shape = (scene.camera.height, scene.camera.width)
     ray = _centre_rays(tables, camera, dr.arange(mi.UInt32, camera.width * camera.height))
     surface = intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True)
     outputs = (
@@ -30,7 +31,8 @@ def trace_labels(tables: Tables, scene: Scene) -> Labels:
         dr.select(surface.found, surface.normal, 0),
     )
     dr.eval(outputs)
-    owner, depth = outputs[0].numpy().reshape(shape), outputs[1].numpy().reshape(shape)
+    owner = outputs[0].numpy().reshape(shape)
+    depth = outputs[1].numpy().reshape(shape)
     normals = outputs[2].numpy().T.reshape(*shape, 3)
 
     classes = np.array([scene.sky_label, *(item.label for item in scene.instances)], np.uint8)
@@ -38,7 +40,8 @@ def trace_labels(tables: Tables, scene: Scene) -> Labels:
     things = [i for i, item in enumerate(scene.instances) if item.thing and areas[i]]
     ids = np.zeros(len(classes), np.uint16)
     ids[np.array(things, int) + 1] = np.arange(1, len(things) + 1)
-    instances, semantic = ids[owner], classes[owner]
+    instances = ids[owner]
+    semantic = classes[owner]
     for label, share in scene.filled.items():
         semantic[
             _gaps(semantic == label, depth, round(share * camera.width)) & (instances == 0)
@@ -110,7 +113,8 @@ def _extent(item: Instance, camera: Camera) -> tuple[np.ndarray, tuple[float, fl
     if points[:, 2].min() < NEAR:
         ends = np.roll(points.reshape(-1, 3, 3), 1, axis=1).reshape(-1, 3)
         crossing = (points[:, 2] < NEAR) != (ends[:, 2] < NEAR)
-        a, b = points[crossing], ends[crossing]
+        a = points[crossing]
+        b = ends[crossing]
         cuts = a + (b - a) * (NEAR - a[:, 2:]) / (b[:, 2:] - a[:, 2:])
         points = np.concatenate([points[points[:, 2] >= NEAR], cuts])
     x, y = project(camera, points).T
@@ -149,7 +153,8 @@ def _count_hidden(
     wanted = on_device(np.repeat(np.array([*things, 0], np.uint32), counts))
     depths = np.repeat(np.array([*spans, (1, 0)], np.float32).T, counts, axis=1)
     per_depth = 1 / dr.dot(ray, tables.constants["forward"])
-    start, stop = on_device(depths[0]) * per_depth * 0.999, on_device(depths[1]) * per_depth
+    start = on_device(depths[0]) * per_depth * 0.999
+    stop = on_device(depths[1]) * per_depth
 
     def step(t: Any, reached: Any, layers: Any) -> tuple[Any, Any, Any]:
         origin = tables.constants["eye"] + t * ray

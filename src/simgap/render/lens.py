@@ -54,7 +54,8 @@ def ray_slopes(camera: Camera) -> np.ndarray:
 def _ray_slopes(optics: Optics) -> np.ndarray:
     width, height, fx, fy, cx, cy, coefficients, fisheye = optics
     wanted = (np.indices((width + 1, height + 1)).T.reshape(-1, 2) - (cx, cy)) / (fx, fy)
-    slopes, step = wanted.copy(), 1e-6
+    slopes = wanted.copy()
+    step = 1e-6
     for _ in range(30):  # Newton's method, as OpenCV's own inverse stops short at strong distortion
         landed = _distorted(slopes, coefficients, fisheye)
         if (error := np.abs(landed - wanted).max() * max(fx, fy)) < 1e-3 or not np.isfinite(error):

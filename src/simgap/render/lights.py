@@ -32,7 +32,8 @@ def lights_of(light: Light) -> Lights:
     if light.sky.max() > threshold:
         suns = _with_bright_cells(sky, zenith_angles, threshold, suns)
     direction = suns[:, 4:7].sum(axis=1) @ suns[:, :3]
-    length, weights = np.linalg.norm(direction), np.maximum(np.sin(2 * zenith_angles), 0) + 1e-12
+    length = np.linalg.norm(direction)
+    weights = np.maximum(np.sin(2 * zenith_angles), 0) + 1e-12
     sparse = sky[:, :: 1 + sky.shape[1] // 64]
     ambient = weights @ (sparse[..., :3] * sparse[..., 3:]).mean(axis=1) / weights.sum()
     if not length:
@@ -48,7 +49,8 @@ def _with_bright_cells(
     """Draw the suns, and take what they carry out of `sky`."""
     peaks = np.maximum(np.maximum(sky[..., 0], sky[..., 1]), sky[..., 2])
     rows, columns = np.nonzero(peaks > threshold)
-    theta, phi = zenith_angles[rows], (columns + 0.5) * 2 * np.pi / sky.shape[1]
+    theta = zenith_angles[rows]
+    phi = (columns + 0.5) * 2 * np.pi / sky.shape[1]
     solid_angle = 2 * np.sin(theta) * np.sin(np.pi / 2 / len(sky)) * 2 * np.pi / sky.shape[1]
     kept = threshold / peaks[rows, columns]
     irradiance = sky[rows, columns, :3] * ((1 - kept) * solid_angle)[:, None]

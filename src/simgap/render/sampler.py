@@ -42,5 +42,6 @@ def sobol_2d(index: Any, pixel_seed: Any, dimension: Any) -> Any:
         (16, 0xFFFF),
     ):
         second = second ^ ((second >> shift) & mask)
-    x, y = _permute(first, mix(seed + 1)), _permute(second, mix(seed + 2))
+    x = _permute(first, mix(seed + 1))
+    y = _permute(second, mix(seed + 2))
     return mi.Point2f(_to_unit(x), _to_unit(y))

@@ -27,8 +27,10 @@ def _smith_g1(cos_theta: Any, alpha: Any) -> Any:
 def reflected(surface: Surface, wo: Any, wi: Any) -> Any:
     """The BRDF times the cosine at `wi`."""
     diffuse, specular = lobes(surface, wo)
-    n, alpha = surface.normal, dr.maximum(surface.alpha, MIN_ALPHA)
-    cos_o, cos_i = dr.maximum(dr.dot(n, wo), 1e-4), dr.maximum(dr.dot(n, wi), 0)
+    n = surface.normal
+    alpha = dr.maximum(surface.alpha, MIN_ALPHA)
+    cos_o = dr.maximum(dr.dot(n, wo), 1e-4)
+    cos_i = dr.maximum(dr.dot(n, wi), 0)
     half = wo + wi
     cos2_h = dr.minimum(dr.square(dr.dot(n, half)) / dr.maximum(dr.squared_norm(half), 1e-12), 1)
     D = dr.square(alpha / (cos2_h * dr.square(alpha) + (1 - cos2_h))) * dr.inv_pi
@@ -48,7 +50,8 @@ def scatter(surface: Surface, wo: Any, u: Any) -> tuple[Any, Any]:
     radial = dr.select(is_specular, u.x, u.x - p_specular) / p_lobe
     sin_phi, cos_phi = dr.sincos(dr.two_pi * u.y)
 
-    frame, alpha = mi.Frame3f(surface.normal), dr.maximum(surface.alpha, MIN_ALPHA)
+    frame = mi.Frame3f(surface.normal)
+    alpha = dr.maximum(surface.alpha, MIN_ALPHA)
     r = dr.sqrt(radial)
     cosine_weighted = mi.Vector3f(r * cos_phi, r * sin_phi, dr.safe_sqrt(1 - radial))
     mirrored = _ggx_reflection(frame.to_local(wo), alpha, radial, cos_phi, sin_phi)

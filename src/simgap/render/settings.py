@@ -10,12 +10,20 @@ Engine = Literal["lambert", "raytrace", "pathtrace"]
 DEFAULT_SPP = {"lambert": 4, "raytrace": 4, "pathtrace": 16}
 
 
-class TraceSettings(Settings):
+class EngineSettings(Settings):
+    """How light is traced."""
+
     engine: Engine = "pathtrace"
     spp: int | None = Field(None, ge=1, le=65536)
     bounces: int = Field(3, ge=0, le=256)  # surfaces that a path may meet after the first
     denoise: bool = False
     highlights: bool = False  # lambert adds the sun's Cook-Torrance highlights
+
+
+ENGINE_KEYS = frozenset(EngineSettings.model_fields)
+
+
+class TraceSettings(EngineSettings):
     size: Size = (480, 360)
     seed: int = Field(0, ge=0)
 

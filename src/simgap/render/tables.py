@@ -53,7 +53,8 @@ class Pool:
             new = {item: self._encode(item).ravel() for item in objects}
             needed = sum(map(len, new.values()))
             self.words = dr.empty(mi.UInt32, max(POOL_WORDS, 3 * needed))
-            self._starts, self._filled = WeakKeyDictionary(), 0
+            self._starts = WeakKeyDictionary()
+            self._filled = 0
         if new:
             words = on_device(np.concatenate(list(new.values())))
             index = dr.arange(mi.UInt32, len(words)) + dr.opaque(mi.UInt32, self._filled)
@@ -114,7 +115,8 @@ class Uploader:
     """Turns scenes into tables, and keeps what they share."""
 
     def __init__(self) -> None:
-        self._triangles, self._texels = Pool(_encode_mesh), Pool(_encode_texture)
+        self._triangles = Pool(_encode_mesh)
+        self._texels = Pool(_encode_texture)
         self._groups: WeakKeyDictionary[Mesh, Any] = WeakKeyDictionary()
 
     def upload(self, scene: Scene) -> Tables:
@@ -123,7 +125,8 @@ class Uploader:
         accelerator, ids = self._accelerator(scene, meshes)
         instances = _instance_rows(scene, self._triangles.offsets(meshes), ids)
         material_rows = self._material_rows(materials)
-        lights, camera = lights_of(scene.light), scene.camera
+        lights = lights_of(scene.light)
+        camera = scene.camera
         return Tables(
             accelerator,
             on_device(instances),
@@ -184,7 +187,8 @@ def _instance_rows(scene: Scene, first_word: dict[Mesh, int], ids: np.ndarray) -
 
 def _constants(scene: Scene, lights: Lights) -> dict[str, Any]:
     """Camera and light, as values that the kernel reads at run time."""
-    camera, light = scene.camera, scene.light
+    camera = scene.camera
+    light = scene.light
     vectors: dict[str, Any] = dict(
         zip(("right", "down", "forward", "eye"), camera.to_world[:3].T, strict=True)
     )

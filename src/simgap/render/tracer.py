@@ -59,11 +59,14 @@ def _sum(
     spp, start, seed = (
         dr.opaque(mi.UInt32, value) for value in (len(samples), samples.start, noise_seed % 2**32)
     )
-    pixels, at_once, sums = camera.width * camera.height, MAX_LANES // len(samples), []
+    pixels = camera.width * camera.height
+    at_once = MAX_LANES // len(samples)
+    sums = []
     for first in range(0, pixels, at_once):
         lane = dr.arange(mi.UInt32, min(at_once, pixels - first) * len(samples))
         offset = lane // spp
-        pixel, index = offset + dr.opaque(mi.UInt32, first), lane - offset * spp + start
+        pixel = offset + dr.opaque(mi.UInt32, first)
+        index = lane - offset * spp + start
         values = list(channels(tables, *kernel.first_hit(tables, pixel, index, seed)))
         dr.eval(values)
         sums.append(np.column_stack([dr.block_sum(v, len(samples)).numpy() for v in values]))

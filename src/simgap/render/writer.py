@@ -32,7 +32,8 @@ def split_ranges(train: int, val: int, test: int, clip_length: int = 1) -> Split
 def default_splits(frames: int, clip_length: int) -> Splits:
     """70% train, 10% val and 20% test, in whole clips but for the last."""
     clips = -(-frames // clip_length)
-    test, val = max(clips // 5, min(1, clips - 1)), clips // 10
+    test = max(clips // 5, min(1, clips - 1))
+    val = clips // 10
     spans = split_ranges(clips - val - test, val, test)
     return {
         name: [min(frames, edge * clip_length) for edge in span] for name, span in spans.items()
@@ -68,7 +69,8 @@ def write_index(
 ) -> int:
     """Write all that describes the frames, and return how many have no object. Records are
     streamed, so memory stays flat."""
-    count, classes = max(end for _, end in splits.values()), source.world.classes
+    count = max(end for _, end in splits.values())
+    classes = source.world.classes
     width, height = settings.size
     header = {
         "info": {"description": "Rendered by simgap", "format_version": FORMAT_VERSION},

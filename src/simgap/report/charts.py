@@ -33,7 +33,8 @@ def per_class_chart(results: Results, path: Path) -> None:
     figure = Figure(
         figsize=(9, 1.8 + len(names) * (0.14 + 0.13 * len(series))), layout="constrained"
     )
-    axes, height = figure.subplots(), 0.8 / len(series)
+    axes = figure.subplots()
+    height = 0.8 / len(series)
     for place, (label, score, colour) in enumerate(series):
         rows = np.arange(len(names)) - 0.4 + (place + 0.5) * height
         values, errors = _bars(score, names)

@@ -17,7 +17,8 @@ def lines(
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     axes = figure.subplots()
     for label, values in series.items():
-        x, y = [float(v.name) for v in values], [v.value for v in values]
+        x = [float(v.name) for v in values]
+        y = [v.value for v in values]
         (line,) = axes.plot(x, y, "o-", markersize=4, label=label)
         limits = np.array([v.interval or (v.value, v.value) for v in values]).reshape(-1, 2)
         if len(series) <= 4:
@@ -46,7 +47,8 @@ def _gabor(series: Mapping[str, Sequence[Value]]) -> Figure:
 
 
 def of_results(results: Results) -> dict[str, Figure]:
-    run, charts = results.headline(), {}
+    run = results.headline()
+    charts = {}
     if run.diagnosis and run.diagnosis.real.trimap:
         charts["trimap"] = _trimaps(
             {"sim": run.diagnosis.sim.trimap, target_name(run): run.diagnosis.real.trimap}
@@ -54,7 +56,8 @@ def of_results(results: Results) -> dict[str, Figure]:
     if results.labels:
         charts["labels"] = _label_curve(results, results.labels)
     if fidelity := results.fidelity:
-        view, runs = fidelity.views[0], {run.name: run.diagnosis for run in results.runs}
+        view = fidelity.views[0]
+        runs = {run.name: run.diagnosis for run in results.runs}
         names = [cost.group for cost in view.costs] + [view.real_trained or ""]
         diagnoses = {name: runs[results.group(name).runs[0]] for name in names if name}
         charts["trimaps"] = _trimaps({name: d.real.trimap for name, d in diagnoses.items() if d})
@@ -115,7 +118,8 @@ def _costs(results: Results, fidelity: Fidelity) -> Figure:
         figure.subplots(1, len(fidelity.views), squeeze=False)[0], fidelity.views, strict=True
     ):
         for cost in view.costs:
-            group, is_cheapest = results.group(cost.group), cost.group == view.cheapest
+            group = results.group(cost.group)
+            is_cheapest = cost.group == view.cheapest
             (point,) = axes.plot(
                 cost.seconds,
                 group.score,

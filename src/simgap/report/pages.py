@@ -22,10 +22,14 @@ from simgap.report.charts import MAX_CLASSES, per_class_chart
 from simgap.report.sweep_charts import curves_chart, scatter_chart
 
 FORMAT_VERSION = 1
-RESULTS, REPORT, CHART = "results.json", "report.html", "figures/per-class.png"
-COMPARISON, TUNING = "comparison.json", "tuning.json"
+RESULTS = "results.json"
+REPORT = "report.html"
+CHART = "figures/per-class.png"
+COMPARISON = "comparison.json"
+TUNING = "tuning.json"
 Saved = TypeVar("Saved", Results, Comparison, Tuning)
-SCATTER, CURVES = "figures/sim-against-real.png", "figures/training.png"
+SCATTER = "figures/sim-against-real.png"
+CURVES = "figures/training.png"
 
 
 def write_results(folder: Path, results: Results) -> None:
@@ -86,7 +90,8 @@ def _write_csv(path: Path, results: Results) -> None:
 
 
 def write_report(folder: Path, results: Results) -> None:
-    headline, drawn = results.headline(), ["per-class"]
+    headline = results.headline()
+    drawn = ["per-class"]
     with _any_glyph():
         per_class_chart(results, folder / CHART)
         if any(run.history for run in results.runs):

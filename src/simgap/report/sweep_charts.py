@@ -22,7 +22,8 @@ def scatter_chart(results: Results, analysis: Analysis, path: Path) -> None:
         ("Every run; hollow ones are not analysed", runs, "model", analysis.regressions.get("all"))
     ]
     if view := analysis.optimistic:
-        backbone, head = view.by_head[0].backbone, view.by_backbone[0].head
+        backbone = view.by_head[0].backbone
+        head = view.by_backbone[0].head
         panels.append(
             (
                 f"Heads on {backbone}",
@@ -54,7 +55,8 @@ def scatter_chart(results: Results, analysis: Analysis, path: Path) -> None:
         for i, panel in enumerate(panels)
         if not i or len({r.settings[panel[2]] for r in panel[1]}) > 1 or panel[3]
     ]
-    columns, rows = min(2, len(panels)), -(-len(panels) // 2)
+    columns = min(2, len(panels))
+    rows = -(-len(panels) // 2)
     figure = Figure(figsize=(5.4 * columns, 5.2 * rows), layout="constrained")
     for place, (title, shown, by, fitted) in enumerate(panels, start=1):
         axes = figure.add_subplot(rows, columns, place)
@@ -72,10 +74,12 @@ def _scatter(axes: Any, runs: list[Run], by: str, counted: set[str], line: Line 
             ends, line.intercept + line.slope * ends, color="#1fa3a3", lw=1, label="regression"
         )
     for i, group in enumerate(dict.fromkeys(run.settings[by] for run in runs)):
-        colour, marker = colormaps["tab10"](i % 10), _MARKERS[i % len(_MARKERS)]
+        colour = colormaps["tab10"](i % 10)
+        marker = _MARKERS[i % len(_MARKERS)]
         axes.plot([], [], marker, color=colour, label=group)
         for run in (run for run in runs if run.settings[by] == group):
-            x, y = run.sim.score, run.real.score
+            x = run.sim.score
+            y = run.real.score
             axes.plot(
                 run.sim.interval or (x, x),
                 (y, y),

@@ -37,7 +37,7 @@ def _value(value: Value) -> str:
 def _margin(difference: Difference | None) -> str:
     if not difference:
         return "-"
-    doubt = ", cannot tell" * (difference.verdict == "cannot tell")
+    doubt = ", cannot tell" if difference.verdict == "cannot tell" else ""
     return with_interval(difference.difference, difference.interval) + doubt
 
 
@@ -181,16 +181,16 @@ def _labels(results: Results, curve: LabelCurve, score: str) -> Answer:
     for budget in curve.budgets:
         gains = {gain.first: gain for gain in budget.gains}
         for method, name in budget.groups.items():
-            group, is_chosen = (
-                results.group(name),
-                method == budget.chosen and len(budget.groups) > 1,
-            )
-            validated = with_interval(group.val_score, None) + ", chosen" * is_chosen
+            group = results.group(name)
+            is_chosen = method == budget.chosen and len(budget.groups) > 1
+            validated = with_interval(group.val_score, None) + (", chosen" if is_chosen else "")
             rows.append(
                 [str(budget.frames), method, _score(group), _margin(gains.get(name)), validated]
             )
     headings = ["labelled frames", "method", score, "gain over those frames alone", "validation"]
-    blind = ["With no validation labels, no method is chosen."] * (not curve.budgets[0].chosen)
+    blind = (
+        ["With no validation labels, no method is chosen."] if not curve.budgets[0].chosen else []
+    )
     return Answer("Render more, or label more?", (headings, rows), curve.worth + blind)
 
 

@@ -66,12 +66,17 @@ def table(results: Results) -> tuple[list[str], list[list[str]]]:
             with_interval(run.sim.score, run.sim.interval),
             with_interval(run.gap_abs, run.gap_interval),
             with_interval(run.gap_rel, None),
-            *[with_interval(run.gap_oracle, run.gap_oracle_interval if run.gap_oracle else None)]
-            * has_oracle,
+            *(
+                [with_interval(run.gap_oracle, run.gap_oracle_interval if run.gap_oracle else None)]
+                if has_oracle
+                else []
+            ),
         ]
         for run in results.ranked()
     ]
-    return headings + ["behind labels" if first.stand_in else "behind real"] * has_oracle, rows
+    return headings + (
+        ["behind labels" if first.stand_in else "behind real"] if has_oracle else []
+    ), rows
 
 
 def regressions(analysis: Analysis) -> list[str]:
@@ -85,7 +90,9 @@ def regressions(analysis: Analysis) -> list[str]:
             f"Over {runs}, a point more on sim carries over as "
             f"{with_interval(line.slope, line.slope_interval, 2)} points."
         )
-    return lines + ["That is too few for a regression."] * (not analysis.regressions)
+    if not analysis.regressions:
+        lines.append("That is too few for a regression.")
+    return lines
 
 
 def ranges(view: View) -> list[str]:
@@ -125,7 +132,7 @@ def remarks(score: Score) -> list[str]:
             + "."
         )
     if score.absent:
-        lines.append(f"Not in the mean, for want of anything to score: {', '.join(score.absent)}.")
+        lines.append(f"Not in the mean, as there is nothing to score: {', '.join(score.absent)}.")
     if score.left_out:
         lines.append(f"Left out by the class mapping: {', '.join(score.left_out)}.")
     return lines + [f"Note: {note}." for note in score.notes]

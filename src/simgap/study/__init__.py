@@ -1,1 +1,1 @@
-"""The only place where stages meet: commands, studies, steps and their cache."""
+"""Experiments: from a study file to its runs, steps and results."""

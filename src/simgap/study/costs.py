@@ -4,39 +4,40 @@ from math import prod
 from typing import Any
 
 from simgap.core.results import Plan, PlannedRun
+from simgap.pipeline.steps import Runner
+from simgap.study.config import Study
+from simgap.study.datasets.refs import DatasetRef
 from simgap.study.halving import expected_share
-from simgap.study.model_steps import Arm
-from simgap.study.sides import Side
-from simgap.study.spec import Study
-from simgap.study.steps import Runner
+from simgap.study.steps.model import Job
 from simgap.study.timings import Timings
 
 BYTES_A_PIXEL = 11.5  # radiance and labels in a shard, and the dataset's PNG files
 
 
 def plan_of(
-    study: Study, sides: list[Side], arms: list[Arm], runner: Runner, measure: bool
+    study: Study, datasets: list[DatasetRef], jobs: list[Job], runner: Runner, measure: bool
 ) -> Plan:
     timings = Timings(runner, measure)
-    traced = [(side, side.tracing[1]) for side in sides if side.tracing]
+    traced = [(side, side.tracing[1]) for side in datasets if side.tracing]
     # Sides that are snapshots of one render cost the time of the one with the most samples.
     longest = {side.shards[0].key: side for side, _ in sorted(traced, key=lambda t: t[1].samples)}
     rendering_seconds = sum(_tracing_seconds(side, runner, timings) for side in longest.values())
     pixels = sum(_frames_to_trace(side, runner) * prod(tracing.size) for side, tracing in traced)
-    share, shared_work = expected_share(study.halving), set[Any]()
-    runs = [_run(arm, share, shared_work, timings) for arm in arms]
-    starts = [arm.pretrained.train_until(1.0) for arm in arms if arm.pretrained]
-    for fold in (fold for arm in arms for fold in arm.other_folds):
+    share = expected_share(study.halving)
+    shared_work = set[Any]()
+    runs = [_run(job, share, shared_work, timings) for job in jobs]
+    starts = [job.pretrained.train_until(1.0) for job in jobs if job.pretrained]
+    for fold in (fold for job in jobs for fold in job.other_folds):
         fold.train_until(1.0)
-    first = [arm.train_until(study.halving.rungs[0] if study.halving else 1.0) for arm in arms]
+    first = [job.train_until(study.halving.rungs[0] if study.halving else 1.0) for job in jobs]
     later = [
         make(side)
-        for arm in arms
+        for job in jobs
         if not study.halving
-        for make in (arm.predicting, arm.scoring)
-        for side in arm.tests
+        for make in (job.predict_step, job.score_step)
+        for side in job.tests
     ]
-    steps = [step for side in sides for step in (*side.shards, side.developing) if step]
+    steps = [step for side in datasets for step in (*side.shards, side.develop_step) if step]
     steps = list({step.key: step for step in steps + starts + first + later}.values())
     for run, step in zip(runs, first, strict=True):
         if not study.halving and runner.is_done(step):
@@ -53,54 +54,50 @@ def plan_of(
     )
 
 
-def _frames_to_trace(side: Side, runner: Runner) -> float:
+def _frames_to_trace(side: DatasetRef, runner: Runner) -> float:
     waiting = sum(not runner.is_done(shard) for shard in side.shards)
     return sum(data.images for data in side.splits.values()) * waiting / max(1, len(side.shards))
 
 
-def _tracing_seconds(side: Side, runner: Runner, timings: Timings) -> float:
+def _tracing_seconds(side: DatasetRef, runner: Runner, timings: Timings) -> float:
     frames = _frames_to_trace(side, runner)
     return frames * timings.tracing(*side.tracing) if frames and side.tracing else 0
 
 
-def _run(arm: Arm, share: float, shared_work: set[Any], timings: Timings) -> PlannedRun:
-    settings, trained = arm.settings, list(arm.train.values())
+def _run(job: Job, share: float, shared_work: set[Any], timings: Timings) -> PlannedRun:
+    settings = job.settings
+    trained = list(job.train.values())
     cost = timings.model(settings, trained[0].size)
-    steps, tested = (
-        settings.steps_for(sum(data.images for data in trained)) * len(arm.folds),
-        sum(data.images for data in arm.tests.values()),
-    )
+    steps = settings.steps_for(sum(data.images for data in trained)) * len(job.folds)
+    tested = sum(data.images for data in job.tests.values())
     repeated = 0
-    if arm.pretrained:  # the runs that start from one model share its training
-        first = arm.pretrained.settings
-        trained += arm.pretrained.train.values()
+    if job.pretrained:  # the runs that start from one model share its training
+        first = job.pretrained.settings
+        trained += job.pretrained.train.values()
         start = (trained[-1].key, first.model_dump_json())
         steps += first.steps or 0
-        repeated = (first.steps or 0) * (start in shared_work)
+        repeated = (first.steps or 0) if start in shared_work else 0
         shared_work.add(start)
-    seconds, size_on_disk = (
-        share * (steps - repeated) * settings.batch * cost["train"],
-        2 * cost["weight_bytes"],
-    )
+    seconds = share * (steps - repeated) * settings.batch * cost["train"]
+    size_on_disk = 2 * cost["weight_bytes"]
     if settings.spec.frozen:  # an image is embedded once, by the first run that needs it
         sets = {
             (d.key, d.split): d.images * (settings.views if d in trained else 1)
-            for d in (*trained, arm.unlabelled, arm.val, *arm.tests.values())
+            for d in (*trained, job.unlabelled, job.val, *job.tests.values())
             if d
         }
         embedded = sum(count for key, count in sets.items() if key not in shared_work)
         shared_work.update(sets)
-        seconds, size_on_disk = (
-            seconds + embedded * cost["embed"],
-            size_on_disk + embedded * cost["feature_bytes"],
-        )
+        seconds = seconds + embedded * cost["embed"]
+        size_on_disk = size_on_disk + embedded * cost["feature_bytes"]
     else:
         seconds += (
-            tested + share * settings.reports() * (arm.val.images if arm.val else 0)
+            tested + share * settings.reports() * (job.val.images if job.val else 0)
         ) * cost["predict"]
-    size_on_disk += 6 * cost["weight_bytes"] * (share < 1)  # a rung keeps its checkpoint
+    if share < 1:  # a rung keeps its checkpoint
+        size_on_disk += 6 * cost["weight_bytes"]
     return PlannedRun(
-        name=arm.name,
+        name=job.name,
         settings=settings.model_dump(),
         steps=steps,
         seconds=seconds,

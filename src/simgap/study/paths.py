@@ -1,11 +1,9 @@
 """Where results go when the user names no folder."""
 
-import os
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
-PathLike = str | os.PathLike[str]
 RUNS = Path("runs")
 
 

@@ -12,7 +12,8 @@ from simgap.data.dataset import Dataset
 from simgap.report.drawing import PANEL_SIDE, save_row, truth_and_prediction
 from simgap.study.scoring import Paired
 
-BEST_FRAMES, WORST_FRAMES = 3, 24
+BEST_FRAMES = 3
+WORST_FRAMES = 24
 SCENES = 2
 
 
@@ -23,21 +24,22 @@ def best_and_worst(
     ranked = scored[np.argsort(quality[scored], kind="stable")].tolist()
     worst = ranked[: min(WORST_FRAMES, (len(ranked) + 1) // 2)]
     best = ranked[len(worst) :][::-1][:BEST_FRAMES]
-    figure = "mean IoU of its classes" if paired.task == "segment" else "F1"
     sections: dict[Literal["best", "worst"], list[int]] = {"best": best, "worst": worst}
     pictures = []
     for section, indices in sections.items():
         for place, index in enumerate(indices, start=1):
-            true, predicted = paired.truth.samples[index], paired.predicted[index]
+            true = paired.truth.samples[index]
+            predicted = paired.predicted[index]
             file = f"figures/{section}-{place}.jpg"
             save_row(
-                folder / file, truth_and_prediction(true, predicted, paired.classes, confidence)
+                folder / file,
+                truth_and_prediction(paired.task, true, predicted, paired.classes, confidence),
             )
             pictures.append(
                 Picture(
                     section=section,
                     file=file,
-                    caption=f"{true.name}: {figure} {quality[index]:.1f}",
+                    caption=f"{true.name}: {paired.task.frame_metric} {quality[index]:.1f}",
                 )
             )
     return pictures

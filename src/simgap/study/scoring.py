@@ -1,41 +1,27 @@
 """Scoring saved predictions against a dataset's labels."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
-from os import cpu_count
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.labels import Boxes, Classes, Sample, Task, central_square
-from simgap.core.progress import track
+from simgap.core.labels import NO_BOXES, Classes, Sample, central_square
 from simgap.core.results import Mistakes
-from simgap.core.settings import Settings
-from simgap.data.dataset import UNKNOWN_SIZE, Dataset
+from simgap.data.classes.mapping import CLASS_SETS, ClassMap, by_name
+from simgap.data.classes.tables import ClassTable, TableLike, key
+from simgap.data.dataset import Dataset
 from simgap.data.formats.export import sized
-from simgap.data.leaks import find_leaks
 from simgap.data.loading import DataLike, open_dataset
-from simgap.data.mapping import CLASS_SETS, ClassMap, by_name
-from simgap.data.masks import read_mask, read_truth, require_size
-from simgap.data.predictions import read_predictions
-from simgap.data.provenance import Provenance, prediction_names
-from simgap.data.tables import ClassTable, TableLike, key
+from simgap.data.predictions.locate import locate
+from simgap.data.predictions.provenance import Provenance, prediction_names
+from simgap.data.splits.leaks import find_leaks
 from simgap.measure.estimates import Estimate, Tally, estimate
-from simgap.measure.iou import PixelTally, pixel_counts
-from simgap.measure.resampling import DRAWS
+from simgap.tasks import Task
+from simgap.tasks.base import ScoreSettings
 
 LEAK_SEARCH_BYTES = 100_000_000  # of photos; beyond it, the search would dwarf the scoring
-NO_BOXES = Boxes.of([], [], scores=[])
-
-
-class ScoreSettings(Settings):
-    draws: int = Field(DRAWS, ge=0, le=100_000)
-    confidence: float = 0.25
-    max_detections: int = Field(100, ge=1)
-    allow_seen: bool = False  # score a model on images that it trained on
 
 
 @dataclass(frozen=True)
@@ -48,8 +34,10 @@ class Truth:
 
     @staticmethod
     def open(data: DataLike, task: Task, names: TableLike = None, clips: str = "auto") -> "Truth":
-        whole, split = open_dataset(data, task, names, clips)
-        scored = whole.pick(split or whole.default_split(task, "test", "val")).labelled(task)
+        whole, split = open_dataset(data, task.labels, names, clips)
+        scored = whole.pick(split or whole.default_split(task.labels, "test", "val")).labelled(
+            task.labels
+        )
         return Truth(replace(whole, split=scored.split), scored, task)
 
     def with_leaks(self) -> "Truth":
@@ -58,7 +46,7 @@ class Truth:
             if self.whole.simulated
             else find_leaks(self.whole, self.scored.split, LEAK_SEARCH_BYTES)
         )
-        return replace(self, scored=self.scored.noting(*leaks))
+        return replace(self, scored=self.scored.with_notes(*leaks))
 
 
 @dataclass(frozen=True)
@@ -68,22 +56,26 @@ class Paired:
     truth: Dataset
     predicted: list[Sample]
     task: Task
-    borrowed: dict[
-        int, str
-    ]  # what YOLO predictions' numbers were taken to mean, for want of a table
+    borrowed: dict[int, str]  # what YOLO class numbers with no table were taken to mean
 
     @property
     def classes(self) -> Classes:
-        return self.truth.classes(self.task)
+        return self.truth.classes(self.task.labels)
+
+    def tally(self, settings: ScoreSettings) -> Tally:
+        return self.task.tally(self.truth, self.predicted, settings)
+
+    def mistakes(self, settings: ScoreSettings) -> tuple[Mistakes, np.ndarray]:
+        return self.task.mistakes(self.truth, self.predicted, settings)
 
 
 def choose_classes(
     truth: Truth, predicted: Classes, given: ClassMap | None, source: object
 ) -> tuple[ClassMap, list[str]]:
-    """The mapping for both sides, and what to say about it."""
+    """The mapping for both datasets, and what to say about it."""
     if given:
         return given, []
-    own = truth.whole.classes(truth.task)
+    own = truth.whole.classes(truth.task.labels)
     unknown = [name for name in predicted if key(name) not in set(map(key, own))]
     for name, class_set in CLASS_SETS.items():
         if unknown and predicted in (tuple(class_set.members), class_set.boxed):
@@ -106,48 +98,61 @@ def pair(
     allow_seen: bool = False,
 ) -> Paired:
     """Read predictions and line them up with the truth. Nothing is dropped without a note."""
-    mapped = tuple((truth.task == "detect" and classes.boxed) or classes.members) if classes else ()
-    found = read_predictions(path, truth.whole, names, mapped)
-    borrowed = {
-        n: key(name)
-        for name, n in found.category_ids.items()
-        if found.borrowed and found.format == "yolo"
-    }
-    predicted = found.classes(truth.task)
-    if truth.task == "detect" and not _is_class_set(predicted):  # a listed class may go unused
-        used = np.unique(
-            np.concatenate([NO_BOXES.labels, *(s.boxes.labels for s in found.samples if s.boxes)])
-        )
-        predicted = tuple(predicted[label] for label in used)
+    task = truth.task
+    mapped = classes.classes(task.labels) if classes else ()
+    found = task.read_predictions(locate(path)[1], truth.whole, names, mapped)
+    numbering = found.category_ids if found.borrowed and found.format == "yolo" else {}
+    predicted = task.predicted_classes(found)
     mapping, notes = choose_classes(truth, predicted, classes, path)
-    scored, found = mapping.apply(truth.scored.for_task(truth.task)), mapping.apply(found)
+    scored = mapping.apply(truth.scored.with_only(task.labels))
+    found = mapping.apply(found)
     provenance = Provenance.beside(path)
     notes += [*found.notes, *_check_provenance(provenance, scored, allow_seen)]
     if provenance.crop:
         scored = _cropped(scored, provenance.crop)
     if dropped := [name for name in found.left_out if name in predicted]:
-        fate = "count as no class" if truth.task == "segment" else "were left out"
         notes.append(
-            f"predictions of {some(dropped, 20)} {fate}, as the class mapping does not keep them"
+            f"predictions of {some(dropped, 20)} {task.unmapped_predictions}, as the class "
+            "mapping does not keep them"
         )
     by_sample = {sample.name: sample for sample in found.samples}
-    if extra := len(by_sample.keys() - {sample.name for sample in scored.samples}):
+    notes += _check_coverage(path, by_sample.keys(), scored, task)
+    lined_up = [by_sample.get(s.name) or Sample(s.name, boxes=NO_BOXES) for s in scored.samples]
+    borrowed = {number: key(name) for name, number in numbering.items()}
+    return Paired(scored.with_notes(*notes), lined_up, task, borrowed)
+
+
+def _check_coverage(path: Path, predicted: Set[str], scored: Dataset, task: Task) -> list[str]:
+    notes = []
+    if extra := len(predicted - {sample.name for sample in scored.samples}):
         notes.append(
             f"predictions for {extra} images outside the {scored.split} split were not scored"
         )
-    missing = [sample.name for sample in scored.samples if sample.name not in by_sample]
-    if missing and (truth.task == "segment" or (extra and len(missing) == len(scored))):
-        raise SimgapError(
-            f"{path}: has no prediction for {some(missing)} of {scored}; predict every image, or "
-            "pick the split that was predicted with DATA@SPLIT"
-        )
-    notes += [f"{len(missing)} of {len(scored)} images have no prediction"] * bool(missing)
-    lined_up = [by_sample.get(s.name) or Sample(s.name, boxes=NO_BOXES) for s in scored.samples]
-    return Paired(scored.noting(*notes), lined_up, truth.task, borrowed)
+    if missing := [sample.name for sample in scored.samples if sample.name not in predicted]:
+        if task.predicts_every_image or (extra and len(missing) == len(scored)):
+            raise SimgapError(
+                f"{path}: has no prediction for {some(missing)} of {scored}; predict every image, "
+                "or pick the split that was predicted with DATA@SPLIT"
+            )
+        notes.append(f"{len(missing)} of {len(scored)} images have no prediction")
+    return notes
 
 
-def _is_class_set(classes: Classes) -> bool:
-    return any(classes == class_set.boxed for class_set in CLASS_SETS.values())
+def _check_provenance(provenance: Provenance, scored: Dataset, allow_seen: bool) -> list[str]:
+    notes = []
+    if chooser := provenance.validated_on:
+        notes.append(f"the model's checkpoint was chosen with the labels of {chooser}")
+    if not provenance.seen_in_training:
+        return notes
+    names = {*prediction_names(scored), *(sample.name for sample in scored.samples)}
+    if leaked := [name for name in provenance.seen_in_training if name in names]:
+        if not allow_seen:
+            raise SimgapError(
+                f"{scored}: the model trained on {len(leaked)} of these images ({some(leaked)}), "
+                "so the score would flatter it; score another split, or pass --allow-seen"
+            )
+        notes.append(f"the model trained on {len(leaked)} of these images")
+    return notes
 
 
 def _cropped(truth: Dataset, side: int) -> Dataset:
@@ -159,83 +164,9 @@ def _cropped(truth: Dataset, side: int) -> Dataset:
         replace(s, boxes=(s.boxes or NO_BOXES).within(w))
         for s, w in zip(truth.samples, windows, strict=True)
     )
-    return replace(truth, samples=tuple(samples)).noting(
+    return replace(truth, samples=tuple(samples)).with_notes(
         f"only the central {side} pixels of each image were scored, as the model sees no more"
     )
-
-
-def _check_provenance(provenance: Provenance, scored: Dataset, allow_seen: bool) -> list[str]:
-    seen, validated_on = provenance.seen_in_training, provenance.validated_on
-    notes = [f"the model's checkpoint was chosen with the labels of {validated_on}"] * bool(
-        validated_on
-    )
-    if not seen:
-        return notes
-    names = {*prediction_names(scored), *(sample.name for sample in scored.samples)}
-    leaked = [name for name in seen if name in names]
-    if leaked and not allow_seen:
-        raise SimgapError(
-            f"{scored}: the model trained on {len(leaked)} of these images "
-            f"({some(leaked)}), so the "
-            "score would flatter it; score another split, or pass --allow-seen"
-        )
-    return notes + [f"the model trained on {len(leaked)} of these images"] * bool(leaked)
-
-
-def tally(paired: Paired, settings: ScoreSettings) -> Tally:
-    return _tally_masks(paired) if paired.task == "segment" else _tally_boxes(paired, settings)
-
-
-def _tally_masks(paired: Paired) -> PixelTally:
-    def count(true: Sample, predicted: Sample) -> np.ndarray:
-        assert true.mask and predicted.mask
-        truth, mask = read_truth(true), read_mask(predicted.mask)
-        require_size(predicted.mask.path, mask, truth.shape[::-1], true.mask.path)
-        return pixel_counts(truth, mask, len(paired.classes))
-
-    pool = ThreadPoolExecutor(min(8, cpu_count() or 1))
-    try:
-        counted = pool.map(count, paired.truth.samples, paired.predicted)
-        counts = np.array(list(track(counted, len(paired.truth), "scoring")))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if not counts[:, 1].any():
-        raise SimgapError(
-            f"{paired.truth}: no pixel has one of the classes; check --classes and the split"
-        )
-    return PixelTally(counts)
-
-
-def _tally_boxes(paired: Paired, settings: ScoreSettings) -> Tally:
-    from simgap.measure.ap import tally_boxes
-
-    samples = paired.truth.samples
-    truths = [sample.boxes or NO_BOXES for sample in samples]
-    if all(boxes.ignore.all() for boxes in truths):
-        raise SimgapError(
-            f"{paired.truth}: no object has one of the classes; check --classes and the split"
-        )
-    # pycocotools breaks ties between equal scores by image id.
-    ids = [(isinstance(s.source_id, str), s.source_id or 0) for s in samples]
-    return tally_boxes(
-        truths,
-        [NO_BOXES if sample.boxes is None else sample.boxes for sample in paired.predicted],
-        len(paired.classes),
-        settings.confidence,
-        settings.max_detections,
-        tie_order=sorted(range(len(ids)), key=ids.__getitem__),
-        sized=all(sample.size != UNKNOWN_SIZE for sample in samples),
-    )
-
-
-def mistakes_of(paired: Paired, settings: ScoreSettings) -> tuple[Mistakes, np.ndarray]:
-    """With, for boxes, each frame's log ratio of the true sides to the predicted ones."""
-    from simgap.diagnose.mistakes import box_mistakes, mask_mistakes
-
-    sides = paired.truth.samples, paired.predicted, paired.classes
-    if paired.task == "segment":
-        return mask_mistakes(*sides, settings.draws), np.zeros(0)
-    return box_mistakes(*sides, settings.confidence)
 
 
 def estimates(
@@ -244,10 +175,12 @@ def estimates(
     """Paired estimates of several models on one set, each with the notes of its own `truths`."""
     first = truths[0]
     found = estimate(
-        tallies, first.classes(task), [sample.clip for sample in first.samples], draws, side
+        tallies, first.classes(task.labels), [sample.clip for sample in first.samples], draws, side
     )
     for result, truth, counted in zip(found, truths, tallies, strict=True):
         score = result.score
-        score.data, score.split, score.left_out = str(truth.path), truth.split, list(truth.left_out)
+        score.data = str(truth.path)
+        score.split = truth.split
+        score.left_out = list(truth.left_out)
         score.notes = [*truth.notes, *counted.notes()]
     return found

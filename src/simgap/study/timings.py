@@ -14,17 +14,19 @@ from pathlib import Path
 from typing import Any
 
 from simgap.core.files import read_json, write_json
+from simgap.pipeline.steps import Runner, Stage
 from simgap.render.backend import render_device
 from simgap.render.pipeline import trace_frames
 from simgap.render.settings import TraceSettings
 from simgap.render.source import Source
-from simgap.study.backbone import model_device
-from simgap.study.steps import Runner, Stage
+from simgap.study.steps.backbone import model_device
 from simgap.train.settings import TrainSettings
 
 REFERENCE = Path(__file__).with_name("timings.json")
-OF_MODELS, OF_TRACING = Stage("timing", 1, model_device), Stage("timing", 1, render_device)
-WARM_FRAMES, TIMED_FRAMES = 2, 3
+OF_MODELS = Stage("timing", 1, model_device)
+OF_TRACING = Stage("timing", 1, render_device)
+WARM_FRAMES = 2
+TIMED_FRAMES = 3
 _COSTLY = ("model", "crop", "image_size", "width", "regions", "max_patches", "random_crop")
 Cost = dict[str, float]  # seconds, but for keys that end in "bytes"
 

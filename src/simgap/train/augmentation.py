@@ -1,47 +1,13 @@
-"""Random changes to a training image and its labels."""
-
-from typing import Any, NamedTuple
+"""Random changes to a training image."""
 
 import cv2
 import numpy as np
 
-from simgap.core.labels import IGNORE, Boxes
+from simgap.core.labels import Boxes
+from simgap.core.warp import Warp
 
-Labels = Any  # Boxes, or a mask
 Rng = np.random.Generator
-MIN_SIDE = 1.5  # pixels; a thinner box teaches nothing
-MIN_SHARE = 0.2  # of its area, for a box that a crop has cut
 CLOSE_UP = (1.3, 2.8)  # the range of zooms
-GREY = (114, 114, 114)
-
-
-class Warp(NamedTuple):
-    """A zoom about the centre and a shift by a share of the size, on a canvas of the same size."""
-
-    zoom: float = 1.0
-    shift: Any = 0.0
-    mirror: bool = False
-
-    def _map(self, size: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-        scale = np.array([-self.zoom if self.mirror else self.zoom, self.zoom])
-        return scale, np.array(size) * (0.5 + self.shift - scale / 2)
-
-    def pixels(self, image: np.ndarray, **options: Any) -> np.ndarray:
-        scale, offset = self._map(image.shape[1::-1])
-        matrix = np.column_stack(
-            [np.diag(scale), offset + (scale - 1) / 2]
-        )  # OpenCV counts centres
-        return cv2.warpAffine(image, matrix, image.shape[1::-1], **options)
-
-    def labels(self, labels: Labels, size: tuple[int, ...]) -> Labels:
-        if isinstance(labels, Boxes):
-            return trainable(labels.moved(*self._map(size)), size)
-        return self.pixels(labels, flags=cv2.INTER_NEAREST, borderValue=IGNORE)
-
-
-def augment(image: np.ndarray, labels: Labels, kind: str, rng: Rng) -> tuple[np.ndarray, Labels]:
-    shown, warp = augmented_view(image, kind, rng)
-    return shown, warp.labels(labels, image.shape[1::-1])
 
 
 def augmented_view(
@@ -58,37 +24,19 @@ def augmented_view(
         zoom = np.exp(rng.uniform(-0.3, 0.5))
         shift = rng.uniform(-0.1, 0.1, 2) + (zoom - 1) * rng.uniform(-0.5, 0.5, 2)
         warp = Warp(zoom, shift, warp.mirror)
-    image = warp.pixels(image, borderValue=GREY)
+    image = warp.image(image)
     if kind == "strong":
         image = _erase(_recolour(image, rng), rng)
     return image if kind == "mirror" else _degrade(image, rng), warp
 
 
 def _close_up(subjects: Boxes, size: tuple[int, ...], mirror: bool, rng: Rng) -> Warp:
-    zoom, sides = np.exp(rng.uniform(*np.log(CLOSE_UP))), np.sqrt(subjects.area) + 1
+    zoom = np.exp(rng.uniform(*np.log(CLOSE_UP)))
+    sides = np.sqrt(subjects.area) + 1
     chosen = subjects.xyxy[rng.choice(len(subjects), p=sides / sides.sum())]
     centre = chosen.reshape(2, 2).mean(axis=0) / size - 0.5
     shift = rng.uniform(-0.3, 0.3, 2) - zoom * centre * (-1 if mirror else 1, 1)
     return Warp(zoom, np.clip(shift, (1 - zoom) / 2, (zoom - 1) / 2), mirror)
-
-
-def trainable(boxes: Boxes, size: np.ndarray | tuple[int, ...]) -> Boxes:
-    """The boxes cut to the image, less those that this flattens or mostly removes."""
-    inside = boxes.clipped((0, 0, *size))
-    return inside[
-        (inside.wh >= MIN_SIDE).all(axis=1) & (inside.area >= MIN_SHARE * np.multiply(*boxes.wh.T))
-    ]
-
-
-def without_regions(image: np.ndarray, boxes: Boxes) -> tuple[np.ndarray, Boxes]:
-    """Paint out ignore regions, whose objects would otherwise be taught as background."""
-    if not boxes.ignore.any():
-        return image, boxes
-    painted = image.copy()
-    for i in np.argsort(~boxes.ignore, kind="stable"):  # then restore the objects that count
-        x0, y0, x1, y1 = np.rint(boxes.xyxy[i]).clip(0).astype(int)
-        painted[y0:y1, x0:x1] = GREY if boxes.ignore[i] else image[y0:y1, x0:x1]
-    return painted, boxes[~boxes.ignore]
 
 
 def _recolour(image: np.ndarray, rng: Rng) -> np.ndarray:

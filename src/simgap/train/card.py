@@ -5,20 +5,22 @@ from typing import Any, Literal
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import check_version, read_json, write_json
-from simgap.core.labels import Classes, Task
+from simgap.core.labels import Classes
 from simgap.core.settings import Settings
-from simgap.models.crf_settings import CrfSettings
+from simgap.models.crf.settings import CrfSettings
 from simgap.train.settings import TrainSettings
 
 FORMAT_VERSION = 1
-CARD, WEIGHTS, BACKBONE = "model.json", "model.safetensors", "backbone.safetensors"
+CARD = "model.json"
+WEIGHTS = "model.safetensors"
+BACKBONE = "backbone.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 Status = Literal["done", "stopped", "diverged"]  # "stopped" is short of its end, by halving
 
 
 class ModelCard(Settings):
     format_version: int = FORMAT_VERSION
-    task: Task
+    task: str
     classes: Classes
     settings: TrainSettings
     status: Status

@@ -11,11 +11,11 @@ from simgap.core.images import read_image, resized_mask
 from simgap.core.labels import Sample
 from simgap.core.progress import track
 from simgap.core.seeds import generator
-from simgap.data.masks import read_truth
+from simgap.data.masks.reading import read_truth
 from simgap.measure.estimates import overall
 from simgap.measure.iou import PixelTally, pixel_counts
-from simgap.models.crf import dense_crf
-from simgap.models.crf_settings import CrfSettings
+from simgap.models.crf.inference import dense_crf
+from simgap.models.crf.settings import CrfSettings
 from simgap.train.model import Model
 
 # Searched one after another, each from the best so far.
@@ -35,7 +35,7 @@ def fit_crf(model: Model, samples: Sequence[Sample]) -> CrfSettings:
     for sample in (samples[index] for index in order[: model.settings.crf_images]):
         assert sample.image
         image = read_image(sample.image)
-        shown = model.fitted(image)
+        shown = model.resize_input(image)
         frames.append(
             (
                 shown,

@@ -13,16 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map
 
-from simgap.core.errors import SimgapError
-from simgap.core.images import read_image, resized_mask
-from simgap.core.labels import IGNORE, Boxes, Sample
+from simgap.core.images import read_image
+from simgap.core.labels import Sample
 from simgap.core.progress import track
 from simgap.core.seeds import generator
+from simgap.core.warp import Warp
 from simgap.data.fingerprint import pixel_digest
-from simgap.data.masks import read_truth, require_stated_size
-from simgap.models.centres import centre_targets
-from simgap.train.augmentation import Rng, Warp, augment, augmented_view, trainable, without_regions
+from simgap.data.masks.reading import require_stated_size
+from simgap.tasks.base import Labels
+from simgap.train.augmentation import Rng, augmented_view
 from simgap.train.model import Model
 from simgap.train.teacher import Teacher
 
@@ -35,20 +36,14 @@ class Examples:
     def __init__(
         self, samples: Sequence[Sample], model: Model, scratch: Path, teacher: Teacher | None = None
     ) -> None:
-        self._samples, self._model, self._scratch, self._teacher = samples, model, scratch, teacher
+        self._samples = samples
+        self._model = model
+        self._task = model.task
+        self._scratch = scratch
+        self._teacher = teacher
+        self.digests: list[str] = []
         shutil.rmtree(scratch, ignore_errors=True)  # a killed attempt may have cut a file short
         scratch.mkdir(parents=True)
-        # The masks come first: a fault in one should not wait for the backbone.
-        if (
-            model.segments
-            and not teacher
-            and not [s for s in samples if (read_truth(s) != IGNORE).any()]
-        ):
-            raise SimgapError(
-                f"{samples[0].name}: no pixel of this set has a class; check --classes"
-            )
-        self.digests: list[str] = []
-        self._taught_boxes: dict[int, Boxes] = {}
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -62,18 +57,16 @@ class Examples:
         require_stated_size(sample, (image.shape[1], image.shape[0]))
         return image
 
-    def _labels(self, index: int) -> Any:
-        sample = self._samples[index]
-        if not self._teacher:
-            return read_truth(sample) if self._model.segments else sample.boxes
-        if not self._model.segments:
-            if index not in self._taught_boxes:
-                self._taught_boxes[index] = self._teacher.labels(self._read(index))
-            return self._taught_boxes[index]
-        teacher = self._teacher
-        return self._kept(f"taught-{index}", lambda: teacher.labels(self._read(index)))
+    def _labels(self, index: int) -> Labels:
+        if not (teacher := self._teacher):
+            return self._task.truth(self._samples[index])
 
-    def _kept(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
+        def pseudo_label() -> np.ndarray:
+            return self._task.to_array(teacher.labels(self._read(index)))
+
+        return self._task.from_array(self._cached(f"pseudo-labels-{index}", pseudo_label))
+
+    def _cached(self, name: str, make: Callable[[], np.ndarray]) -> np.ndarray:
         file = self._scratch / f"{name}.npy"
         if not file.exists():  # another thread may be making it too
             own = file.with_suffix(f".{threading.get_ident()}.npy")
@@ -92,24 +85,16 @@ class ImageSet(Examples):
         ]
 
     def example(self, index: int, rng: Rng) -> Example:
-        image, labels, kind = (
-            self._read(index),
-            self._labels(index),
-            self._model.settings.augmentation,
-        )
-        if self._model.segments:
-            fitted = self._model.fitted(image)
-            shown, mask = augment(fitted, resized_mask(labels, *fitted.shape[1::-1]), kind, rng)
-            return torch.from_numpy(shown), torch.from_numpy(mask)
-        image, boxes = without_regions(image, labels)
-        (x0, y0, x1, y1), fitted = self._model.window(image), self._model.fitted(image)
-        scale = np.divide(fitted.shape[1::-1], (x1 - x0, y1 - y0))
-        boxes = trainable(boxes.moved(scale, -scale * (x0, y0)), fitted.shape[1::-1])
-        shown, boxes = augment(fitted, boxes, kind, rng)
-        return torch.from_numpy(shown), (
-            torch.from_numpy(boxes.xyxy).float(),
-            torch.from_numpy(boxes.labels),
-        )
+        model = self._model
+        task = self._task
+        labels = self._labels(index)
+        image = task.paint_out(self._read(index), labels)
+        resized = model.resize_input(image)
+        size = resized.shape[1::-1]
+        labels = task.resized(task.without_ignored(labels), model.window(image), size)
+        view, warp = augmented_view(resized, model.settings.augmentation, rng)
+        target = model.network.target(task.warped(labels, warp, size), size, view.shape)
+        return tree_map(torch.from_numpy, (view, target))
 
 
 class _View(NamedTuple):
@@ -125,7 +110,8 @@ class FeatureSet(Examples):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         assert self._model.store
-        self._store, self._views = self._model.store, list[_View]()
+        self._store = self._model.store
+        self._views: list[_View] = []
         for index in track(range(len(self._samples)), len(self._samples), "embedding"):
             self._add(index)
 
@@ -133,31 +119,33 @@ class FeatureSet(Examples):
         return len(self._views)
 
     def _add(self, index: int) -> None:
-        image, settings, subjects = self._read(index), self._model.settings, None
+        settings = self._model.settings
+        image = self._read(index)
         self.digests.append(pixel_digest(image))
-        if not self._model.segments and not self._teacher:
-            image, subjects = without_regions(image, self._labels(index))
-        for view in range(settings.views if settings.augmentation != "none" else 1):
+        subjects = None
+        if not self._teacher:
+            labels = self._labels(index)
+            image = self._task.paint_out(image, labels)
+            subjects = self._task.zoom_targets(labels)
+        for number in range(settings.views if settings.augmentation != "none" else 1):
             # Views follow from the picture alone, so that runs with other seeds share them.
-            rng, kind = generator(self.digests[-1], view), settings.augmentation if view else "none"
-            shown, warp = augmented_view(image, kind, rng, subjects)
-            self._views.append(_View(index, self._store.add(shown), warp, image.shape[1::-1]))
+            rng = generator(self.digests[-1], number)
+            kind = settings.augmentation if number else "none"
+            view, warp = augmented_view(image, kind, rng, subjects)
+            self._views.append(_View(index, self._store.add(view), warp, image.shape[1::-1]))
 
     def example(self, index: int, rng: Rng) -> Example:
         view = self._views[index]
         features = self._store[view.key]
-        cells = (side * self._model.network.upscale for side in features.shape[:2])
-        target = torch.from_numpy(self._kept(str(index), partial(self._target, view, *cells)))
-        # Mirrored features keep their classes, but not where in a patch a box's edge lies.
-        if self._model.segments and rng.random() < 0.5:
+        make_target = partial(self._target, view, features.shape)
+        target = torch.from_numpy(self._cached(str(index), make_target))
+        if self._model.network.mirrors_features and rng.random() < 0.5:
             return features.flip(1), target.flip(1)
         return features, target
 
-    def _target(self, view: _View, rows: int, columns: int) -> np.ndarray:
+    def _target(self, view: _View, shape: tuple[int, ...]) -> np.ndarray:
         labels = self._labels(view.image)
-        if self._model.segments:
-            return resized_mask(view.warp.labels(labels, view.size), columns, rows)
-        boxes = view.warp.labels(labels if self._teacher else labels[~labels.ignore], view.size)
-        return centre_targets(
-            boxes.moved(np.divide((columns, rows), view.size), (0, 0)), rows, columns
-        )
+        if not self._teacher:  # a teacher's doubtful regions are not painted out, and so stay
+            labels = self._task.without_ignored(labels)
+        warped = self._task.warped(labels, view.warp, view.size)
+        return self._model.network.target(warped, view.size, shape)

@@ -12,14 +12,12 @@ from torch import Tensor, nn
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.images import resized
-from simgap.models.catalogue import PATCH
-from simgap.models.dinov2 import patch_features, patch_grid
-from simgap.models.weights import load_weights
+from simgap.models.backbones.vit import patch_features
+from simgap.models.backbones.weights import load_weights
 from simgap.train.card import WEIGHTS, ModelCard
 from simgap.train.model import Model, build_network
 
 OPSET = 17
-COMPARED = 20  # the strongest detections
 
 
 class Portable(nn.Module):
@@ -27,25 +25,26 @@ class Portable(nn.Module):
 
     def __init__(self, folder: Path, size: tuple[int, ...]) -> None:
         super().__init__()
-        model, blank = Model.load(folder), np.zeros((size[1], size[0], 3), np.uint8)
+        model = Model.load(folder)
+        blank = np.zeros((size[1], size[0], 3), np.uint8)
         with torch.random.fork_rng():
             self.network = build_network(model.settings, len(model.classes), None, fast=False)
         load_weights(self.network, folder / WEIGHTS)
-        self.backbone = (
-            model.backbone.network(torch.float32, torch.device("cpu")) if model.backbone else None
-        )
-        if self.backbone:
-            self.height, self.width = (
-                PATCH * side for side in patch_grid(size[1], size[0], model.settings.max_patches)
-            )
+        self.backbone = None
+        if frozen := model.backbone:
+            self.backbone = frozen.network(torch.float32, torch.device("cpu"))
+            self.vit = frozen.spec
+            grid = frozen.patch_grid(size[1], size[0], model.settings.max_patches)
+            self.height, self.width = (self.vit.patch * side for side in grid)
             self.backbone.set_input_size((self.height, self.width))
-            self.backbone.dynamic_img_size, self.backbone.patch_embed.flatten = False, True
+            self.backbone.dynamic_img_size = False
+            self.backbone.patch_embed.flatten = True
         else:
-            self.height, self.width = model.fitted(blank).shape[:2]
+            self.height, self.width = model.resize_input(blank).shape[:2]
         self.eval()
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
-        inputs = patch_features(self.backbone, image) if self.backbone else image
+        inputs = patch_features(self.backbone, self.vit, image) if self.backbone else image
         return self.network.infer(inputs, self.height, self.width)
 
 
@@ -64,12 +63,12 @@ def export_onnx(
     if probe is None:
         probe = np.random.default_rng(0).integers(256, size=(12, 12, 3), dtype=np.uint8)
     probe = resized(probe, model.width, model.height)
-    outputs = ["mask"] if card.task == "segment" else ["boxes", "scores", "labels"]
+    outputs = list(card.settings.task.outputs)
     # Traced on one picture and checked on another, so that a traced-in constant would show.
     graph = onnx.load_from_string(
         _traced(model, np.ascontiguousarray(probe[::-1, ::-1]), outputs, folder)
     )
-    crop = f"crop the central {card.settings.crop} pixels, then " * bool(card.settings.crop)
+    crop = f"crop the central {card.settings.crop} pixels, then " if card.settings.crop else ""
     usage = (
         f"{crop}resize to {model.width}x{model.height}; 'image' is 8-bit RGB (height, "
         f"width, 3); it gives {', '.join(outputs)}"
@@ -85,7 +84,7 @@ def export_onnx(
     )
     with torch.no_grad():
         expected = [t.numpy() for t in model(torch.from_numpy(probe))]
-    if not _agree(found, expected):
+    if not card.settings.task.agree(expected, found):
         raise SimgapError(
             f"{folder}: ONNX Runtime does not give this model's answers, so nothing was written"
         )
@@ -114,20 +113,3 @@ def _traced(model: Portable, image: np.ndarray, outputs: list[str], folder: Path
                 "train another backbone"
             ) from None
     return content.getvalue()
-
-
-def _agree(found: list[np.ndarray], expected: list[np.ndarray]) -> bool:
-    if len(expected) == 1:
-        return bool((found[0] == expected[0]).mean() > 0.999)
-    # Rounding may swap near-equal scores, or tip one box over a threshold.
-    ours, theirs = (
-        np.column_stack([boxes / 100, scores, labels])
-        for boxes, scores, labels in (expected, found)
-    )
-    missed = sum(
-        np.abs(theirs - row).max(axis=1).min(initial=np.inf) > 2e-3 for row in ours[:COMPARED]
-    )
-    return (
-        missed <= min(len(ours), COMPARED) // 10
-        and abs(len(ours) - len(theirs)) <= 1 + len(ours) // 10
-    )

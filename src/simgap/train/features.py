@@ -13,22 +13,23 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from simgap.data.fingerprint import pixel_digest
-from simgap.models.dinov2 import Dinov2, patch_grid
+from simgap.models.backbones.vit import FrozenVit
 
 
 class FeatureStore:
     """Memory stays flat however many images there are, and models can share the work."""
 
-    def __init__(self, backbone: Dinov2, max_patches: int, folder: Path) -> None:
-        self._backbone, self._max_patches = backbone, max_patches
+    def __init__(self, backbone: FrozenVit, max_patches: int, folder: Path) -> None:
+        self._backbone = backbone
+        self._max_patches = max_patches
         self._folder = folder / backbone.identity
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def add(self, image: np.ndarray) -> str:
         """Embed `image` unless that has been done; return its key."""
-        rows, columns = patch_grid(image.shape[0], image.shape[1], self._max_patches)
+        rows, columns = self._backbone.patch_grid(image.shape[0], image.shape[1], self._max_patches)
         key = f"{pixel_digest(image)}-{rows}x{columns}"
-        if not self._is_whole(key):
+        if not self._is_intact(key):
             features = self._backbone.embed(image, self._max_patches).cpu()
             partial = self._folder / f".{uuid.uuid4().hex}.partial"
             save_file({"features": features}, partial, {"crc32": _checksum(features)})
@@ -40,7 +41,7 @@ class FeatureStore:
     def __getitem__(self, key: str) -> Tensor:
         return load_file(self._path(key))["features"]
 
-    def _is_whole(self, key: str) -> bool:
+    def _is_intact(self, key: str) -> bool:
         try:
             with safe_open(self._path(key), "pt") as file:
                 return file.metadata() == {"crc32": _checksum(file.get_tensor("features"))}

@@ -35,19 +35,21 @@ def fit(
     randomness follows from the seed and the step, so a resumed run equals an unbroken one.
     `teaching` is a teacher, and the step at which it takes the network's averaged weights.
     """
-    teacher, taught_from = teaching or (None, None)
+    teacher, pseudo_labels_from = teaching or (None, None)
     state = State(network.train(), settings, teacher)
-    saved, reports = time.monotonic(), settings.reports()
+    saved = time.monotonic()
+    reports = settings.reports()
     if checkpoint.exists():
         state.load(checkpoint)
-    progress, last = state.progress, max(1, round(until * steps))
+    progress = state.progress
+    last = max(1, round(until * steps))
     for step in track(range(progress.step, last), last - progress.step, "training"):
         if progress.status != "stopped":
             break
-        if step == taught_from:
-            state.appoint_teacher()
+        if step == pseudo_labels_from:
+            state.update_teacher()
         torch.manual_seed(derive_seed(settings.seed, "step", step))
-        _descend(state, loss_at(step), settings, _share_of_rate(settings, step, steps))
+        _train_step(state, loss_at(step), settings, _rate_factor(settings, step, steps))
         if progress.status == "stopped" and (
             progress.step * reports % steps < reports or progress.step == last
         ):
@@ -63,14 +65,14 @@ def fit(
     return progress
 
 
-def _descend(state: State, loss: Tensor, settings: TrainSettings, share_of_rate: float) -> None:
+def _train_step(state: State, loss: Tensor, settings: TrainSettings, rate_factor: float) -> None:
     if not math.isfinite(value := loss.item()):
         state.progress.status = "diverged"
         return
     loss.backward()
     if settings.max_gradient:
         nn.utils.clip_grad_norm_(state.parameters, settings.max_gradient, foreach=True)
-    state.optimiser.param_groups[0]["lr"] = settings.learning_rate * share_of_rate
+    state.optimiser.param_groups[0]["lr"] = settings.learning_rate * rate_factor
     state.optimiser.step()
     state.optimiser.zero_grad()
     state.update_average()
@@ -78,7 +80,7 @@ def _descend(state: State, loss: Tensor, settings: TrainSettings, share_of_rate:
     state.progress.losses.append(value)
 
 
-def _share_of_rate(settings: TrainSettings, step: int, steps: int) -> float:
+def _rate_factor(settings: TrainSettings, step: int, steps: int) -> float:
     if settings.schedule == "constant":
         return 1.0
     if settings.schedule == "tenfold":
@@ -101,7 +103,8 @@ def _report(
             entry["val"] = validate()
         gained = not validate or progress.best_score is None or entry["val"] > progress.best_score
         if gained or entry["val"] == progress.best_score:  # a tie goes to the longer training
-            state.best, progress.best_score = state.snapshot(), entry.get("val")
+            state.best = state.snapshot()
+            progress.best_score = entry.get("val")
     progress.since_best = 0 if gained else progress.since_best + 1
     progress.history.append(entry)
     progress.losses.clear()

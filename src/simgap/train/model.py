@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors.torch import save_file
 from torch import Tensor
 
 from simgap.core.images import resized
-from simgap.core.labels import Boxes, Classes, central_square
-from simgap.models.centres import CentreDetector
-from simgap.models.crf_settings import CrfSettings
+from simgap.core.labels import Classes, central_square
+from simgap.models.backbones.vit import FrozenVit, backbone_parameters
+from simgap.models.backbones.weights import find_weights, load_weights, save_tensors
+from simgap.models.crf.settings import CrfSettings
 from simgap.models.device import device
-from simgap.models.dinov2 import Dinov2, backbone_parameters
-from simgap.models.segmenter import Segmenter, best_classes
-from simgap.models.weights import find_weights, load_weights
+from simgap.models.heads.base import Blueprint, Head
+from simgap.models.heads.segmenter import best_classes
 from simgap.train.card import BACKBONE, WEIGHTS, ModelCard
 from simgap.train.features import FeatureStore
 from simgap.train.settings import TrainSettings
@@ -26,47 +25,31 @@ from simgap.train.settings import TrainSettings
 
 def backbone_weights(settings: TrainSettings) -> Path | None:
     """The pretrained file, fetched if need be; None for random weights or a user's module."""
-    if settings.weights == "random" or settings.spec.head == "own":
+    if settings.weights == "random" or settings.spec.is_own:
         return None
     if source := settings.weights or settings.spec.weights:
         return find_weights(source)
-    from simgap.models.backbones import hub_name
+    from simgap.models.backbones.classifiers import hub_name
 
     return find_weights(hub_name(settings.spec))
 
 
 def build_network(
     settings: TrainSettings, classes: int, weights: Path | None, fast: bool = True, own: Any = None
-) -> Any:
-    """The part that trains; it has `loss(inputs, targets)` and `infer(input, height, width)`."""
-    spec = settings.spec
-    if spec.head == "own":
-        from simgap.models.own import own_network
-
-        return own_network(own, spec.task, classes)
-    if spec.frozen:
-        network = Segmenter(classes) if spec.task == "segment" else CentreDetector(classes)
-        return network.to(memory_format=torch.channels_last)
-    if spec.head == "deeplab":
-        from simgap.models.deeplab import DeepLab
-
-        deeplab: Any = DeepLab(spec, classes, weights, settings.width, fast)
-        return deeplab.to(memory_format=torch.channels_last)
-    from simgap.models.detectors import Detector, stock_detector
-    from simgap.models.speedups import accelerate
-
-    stock = stock_detector(settings.model, classes, weights, settings.width, settings.regions)
-    return Detector(accelerate(stock, spec.backbone) if fast else stock)
+) -> Head:
+    """The part that trains."""
+    return Blueprint(
+        settings.model, settings.spec, classes, weights, settings.width, settings.regions, fast, own
+    ).build()
 
 
 def parameter_count(name: str) -> int:
     """For one class of object and its background, frozen parameters included."""
     settings = TrainSettings(model=name)
+    classes = 2 if settings.task.labels == "mask" else 1  # in a mask, the background is a class
     with torch.device("meta"):
-        network = build_network(
-            settings, 2 if settings.spec.task == "segment" else 1, None, fast=False
-        )
-    frozen = backbone_parameters() if settings.spec.frozen else 0
+        network = build_network(settings, classes, None, fast=False)
+    frozen = backbone_parameters(settings.spec.vit) if settings.spec.frozen else 0
     return frozen + sum(parameter.numel() for parameter in network.parameters())
 
 
@@ -81,10 +64,12 @@ class Model:
     ) -> None:
         """An untrained model on the backbone `weights`, or the user's `own` module. `features` is
         a folder to cache them in."""
-        self.settings, self.classes, self.own = settings, classes, own
-        self.segments = settings.spec.task == "segment"
+        self.settings = settings
+        self.classes = classes
+        self.own = own
+        self.task = settings.task
         self.crf: CrfSettings | None = None
-        self.backbone = Dinov2(weights) if settings.spec.frozen else None
+        self.backbone = FrozenVit(weights, settings.spec.vit) if settings.spec.frozen else None
         self.store = (
             FeatureStore(self.backbone, settings.max_patches, features)
             if self.backbone and features
@@ -115,10 +100,7 @@ class Model:
         return model
 
     def save(self, folder: Path) -> None:
-        save_file(  # cloned, as safetensors refuses tied weights
-            {name: t.contiguous().clone() for name, t in self.network.state_dict().items()},
-            folder / WEIGHTS,
-        )
+        save_tensors(folder / WEIGHTS, self.network.state_dict())
         if self.backbone and self.backbone.weights:
             shutil.copyfile(self.backbone.weights, folder / BACKBONE)
 
@@ -126,7 +108,7 @@ class Model:
         """The part of an image that the model sees."""
         return central_square((image.shape[1], image.shape[0]), self.settings.crop)
 
-    def fitted(self, image: np.ndarray) -> np.ndarray:
+    def resize_input(self, image: np.ndarray) -> np.ndarray:
         """The window, at the size that a CNN or the CRF takes."""
         x0, y0, x1, y1 = self.window(image)
         scale = self.settings.image_size / max(x1 - x0, y1 - y0)
@@ -140,7 +122,7 @@ class Model:
             return self.store[self.store.add(image)]
         if self.backbone:
             return self.backbone.embed(image, self.settings.max_patches)
-        return torch.from_numpy(self.fitted(image))
+        return torch.from_numpy(self.resize_input(image))
 
     @torch.no_grad()
     def class_scores(self, image: np.ndarray) -> Tensor:
@@ -162,10 +144,10 @@ class Model:
             return list(pool.map(self._refined, images, scores))
 
     def _refined(self, image: np.ndarray, scores: Tensor) -> np.ndarray:
-        from simgap.models.crf import dense_crf
+        from simgap.models.crf.inference import dense_crf
 
         assert self.crf
-        shown = self.fitted(image)
+        shown = self.resize_input(image)
         refined = dense_crf(shown, self.probabilities(scores, shown), **self.crf.model_dump())
         return best_classes(torch.from_numpy(refined)[None], *image.shape[:2]).numpy()
 
@@ -175,11 +157,5 @@ class Model:
         if self.crf:
             return self._refined(image, self.class_scores(image))
         x0, y0, x1, y1 = self.window(image)
-        found = [
-            t.cpu().numpy()
-            for t in self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)
-        ]
-        if self.segments:
-            return found[0]
-        boxes = Boxes.of(found[0], found[2], scores=found[1]).moved((1, 1), (x0, y0))
-        return boxes[np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(found[1])]
+        outputs = self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)
+        return self.task.decode([output.cpu().numpy() for output in outputs], (x0, y0, x1, y1))

@@ -6,50 +6,18 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
-from simgap.models.catalogue import DEFAULTS, PATCH, ModelSpec, model_spec
+from simgap.models.catalogue import HEADS, ModelSpec, model_spec
+from simgap.tasks import Task, task_named
 
-EPOCHS = {"centres": 40}  # by head, where it is not 16
 CHECKPOINT_SECONDS = 60
 STEP_LIMITS = (300, 20_000)
-_BY_KIND: dict[str, dict[str, Any]] = {
-    "decoder": {"learning_rate": 2e-3, "max_patches": 900, "views": 1},
-    "centres": {"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
-    "deeplab": {"width": 1024},
-}
-# Veeravasarapu et al., section 3; 512 pixels is a quarter of a Cityscapes frame.
-_SEGMENTER_PAPER = {
-    "optimiser": "sgd-momentum",
-    "learning_rate": 1e-3,
-    "schedule": "tenfold",
-    "batch": 4,
-    "steps": 50_000,
-    "augmentation": "mirror",
-    "averaging": False,
-    "max_gradient": None,
-    "image_size": 512,
-    "random_crop": 256,
-    "crf": True,
-}
-# Rüter et al., section 5.2.
-_DETECTOR_PAPER = {
-    "optimiser": "adam",
-    "learning_rate": 1e-4,
-    "schedule": "constant",
-    "batch": 16,
-    "epochs": 200,
-    "patience": 20,
-    "augmentation": "paper",
-    "averaging": False,
-    "max_gradient": None,
-    "crop": 544,
-    "image_size": 320,
-}
+DEFAULT_MODEL = task_named("segment").default_model
 
 
 class TrainSettings(Settings):
     """The model and the recipe fill in whatever is not given."""
 
-    model: str = DEFAULTS["segment"]
+    model: str = DEFAULT_MODEL
     recipe: Literal["default", "paper"] = "default"
     weights: str | None = None  # of the backbone: a hub name, a folder, or "random"
     optimiser: Literal["adamw", "adam", "sgd", "sgd-momentum"] = "adamw"
@@ -88,7 +56,7 @@ class TrainSettings(Settings):
         if not isinstance(values, dict):
             return values
         try:
-            spec = model_spec(str(values.get("model", DEFAULTS["segment"])))
+            spec = model_spec(str(values.get("model", DEFAULT_MODEL)))
         except SimgapError as error:
             raise ValueError(str(error)) from None
         by_paper = values.get("recipe") == "paper"
@@ -97,25 +65,29 @@ class TrainSettings(Settings):
                 "a frozen backbone takes no paper recipe, crop or random weights; "
                 "choose another model"
             )
-        if values.get("crop" if spec.task == "segment" else "crf"):
-            raise ValueError("crop is for detectors, and crf for segmenters; leave it out")
-        paper = _SEGMENTER_PAPER if spec.task == "segment" else _DETECTOR_PAPER
-        return {**_BY_KIND.get(spec.head, {}), **(paper if by_paper else {}), **values}
+        task = task_named(spec.task)
+        for name in filter(values.get, task.unused_settings):
+            raise ValueError(f"{name} is not a setting of the task {task.name}; leave it out")
+        return {**HEADS[spec.head].defaults, **(task.paper_recipe if by_paper else {}), **values}
 
     @property
     def spec(self) -> ModelSpec:
         return model_spec(self.model)
 
     @property
+    def task(self) -> Task:
+        return task_named(self.spec.task)
+
+    @property
     def max_area(self) -> int | None:
         """About the most pixels that the model sees of an image, which is shrunk to fit."""
         if self.spec.frozen:
-            return self.max_patches * PATCH**2
+            return self.max_patches * self.spec.vit.patch**2
         return None if self.crop else self.image_size**2 * 3 // 4
 
     def steps_for(self, images: int) -> int:
         least, most = STEP_LIMITS
-        in_epochs = -(-(self.epochs or EPOCHS.get(self.spec.head, 16)) * images // self.batch)
+        in_epochs = -(-(self.epochs or HEADS[self.spec.head].epochs) * images // self.batch)
         return self.steps or (in_epochs if self.epochs else min(most, max(least, in_epochs)))
 
     def reports(self) -> int:

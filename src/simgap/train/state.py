@@ -1,4 +1,4 @@
-"""All that a run of training has come to, and its checkpoint."""
+"""Training state (weights, optimiser, EMA) and checkpoints."""
 
 import json
 from collections.abc import Iterator
@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from simgap.core.progress import say
+from simgap.models.backbones.weights import save_tensors
 from simgap.train.card import Status
 from simgap.train.settings import TrainSettings
 
@@ -43,7 +44,8 @@ class State:
     def __init__(
         self, network: nn.Module, settings: TrainSettings, teacher: nn.Module | None = None
     ) -> None:
-        self.network, self.progress = network, Progress()
+        self.network = network
+        self.progress = Progress()
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.optimiser = _optimiser(self.parameters, settings.optimiser)
         self.average = [p.detach().clone() for p in self.parameters] if settings.averaging else []
@@ -76,7 +78,7 @@ class State:
             swap()
             self.network.train()
 
-    def appoint_teacher(self) -> None:
+    def update_teacher(self) -> None:
         assert self._teacher
         with self.averaged():
             self._teacher.load_state_dict(self.network.state_dict())
@@ -90,13 +92,13 @@ class State:
         }
         groups |= {str(i): self.optimiser.state.get(p, {}) for i, p in enumerate(self.parameters)}
         tensors = {
-            f"{group}/{name}": t.contiguous().clone()
+            f"{group}/{name}": t
             for group, named in groups.items()
             for name, t in named.items()
             if t is not None
         }
         partial = path.with_suffix(".partial")
-        save_file(tensors, partial, {"progress": json.dumps(asdict(self.progress))})
+        save_tensors(partial, tensors, {"progress": json.dumps(asdict(self.progress))})
         partial.replace(path)
 
     def load(self, path: Path) -> None:

@@ -14,14 +14,15 @@ from simgap.core.labels import IGNORE, Boxes
 from simgap.models.device import device
 from simgap.train.model import Model, build_network
 
-DOUBT = 0.5  # of the trust; a box that scores between the two is taught neither way
+DOUBT = 0.5  # of the trust; a box that scores between the two is learnt neither way
 CRF_ITERATIONS = 5
 
 
 class Teacher:
     def __init__(self, student: Model) -> None:
         """The training loop gives `network` its weights."""
-        self._model, self._trust = copy(student), student.settings.trust
+        self._model = copy(student)
+        self._trust = student.settings.trust
         with torch.random.fork_rng():
             self.network = build_network(
                 student.settings, len(student.classes), None, own=deepcopy(student.own)
@@ -32,13 +33,13 @@ class Teacher:
         """A mask or `Boxes`, in which whatever it doubts is ignored. Masks go through the dense
         CRF, which is what lets them teach the student something that it does not know."""
         model = self._model
-        if not model.segments:
+        if model.task.labels == "boxes":
             found = model.predict(image)
             doubted = Boxes.of(found.xyxy, found.labels, found.scores < self._trust)
             return doubted[found.scores >= DOUBT * self._trust]
-        from simgap.models.crf import dense_crf
+        from simgap.models.crf.inference import dense_crf
 
-        shown = model.fitted(image)
+        shown = model.resize_input(image)
         unary = model.probabilities(model.class_scores(image), shown)
         refined = dense_crf(shown, unary, iterations=CRF_ITERATIONS)
         return np.where(refined.max(axis=0) < self._trust, IGNORE, refined.argmax(axis=0)).astype(

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map
 
-from simgap.core.labels import Boxes
-from simgap.models.centres import centre_targets
 from simgap.models.device import device, reusing_memory
+from simgap.train.batches import collate
 from simgap.train.model import Model
 from simgap.train.settings import TrainSettings
 
@@ -25,33 +25,13 @@ def seconds(work: Callable[[], object]) -> float:
 @reusing_memory()
 def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, float]:
     """Seconds an image to train, to predict and to embed; bytes of weights and of features."""
-    model, image = Model(settings, ("object",), None), np.full((size[1], size[0], 3), 128, np.uint8)
+    model = Model(settings, ("object",), None)
+    image = np.full((size[1], size[0], 3), 128, np.uint8)
     inputs = model.input_for(image).to(device())
-    box = Boxes.of(
-        [
-            [0.3 * side for side in inputs.shape[1::-1]]
-            + [0.6 * side for side in inputs.shape[1::-1]]
-        ],
-        [0],
-    )
-    if model.backbone:
-        rows, columns = (side * model.network.upscale for side in inputs.shape[:2])
-        is_mask = settings.spec.task == "segment"
-        target = (
-            np.zeros((rows, columns), np.uint8) if is_mask else centre_targets(box, rows, columns)
-        )
-        batch: tuple = tuple(
-            torch.stack([t] * BATCH).to(device()) for t in (inputs, torch.from_numpy(target))
-        )
-    elif model.segments:
-        crops = torch.stack([inputs[: settings.random_crop, : settings.random_crop]] * BATCH)
-        batch = (crops, crops[..., 0] * 0)
-    else:
-        labels = (
-            torch.tensor(box.xyxy).float().to(device()),
-            torch.tensor(box.labels).to(device()),
-        )
-        batch = ([inputs] * BATCH, [labels] * BATCH)
+    shown = size if model.backbone else inputs.shape[1::-1]
+    target = model.network.target(model.task.placeholder(shown), shown, inputs.shape)
+    example = (inputs, tree_map(lambda array: torch.from_numpy(array).to(device()), target))
+    batch = collate([example] * BATCH, settings, np.random.default_rng(0))
 
     def step() -> None:
         loss = model.network.loss(*batch)
@@ -67,6 +47,6 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
     return {
         "train": training,
         "predict": predicting,
-        "weight_bytes": weights + 88e6 * bool(model.backbone),
+        "weight_bytes": weights + (88e6 if model.backbone else 0),
         **frozen,
     }

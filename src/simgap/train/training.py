@@ -7,16 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from simgap.core.errors import SimgapError
 from simgap.core.images import read_image
-from simgap.core.labels import Task
 from simgap.data.dataset import Dataset
-from simgap.data.masks import read_truth
-from simgap.measure.estimates import Tally, overall
-from simgap.measure.iou import PixelTally, pixel_counts
+from simgap.measure.estimates import overall
 from simgap.train.batches import Batches
 from simgap.train.card import CHECKPOINT, ModelCard
 from simgap.train.examples import FeatureSet, ImageSet
@@ -45,8 +41,10 @@ def train_model(
 ) -> ModelCard:
     """Fill `folder` with a model, going on from a checkpoint in it. `features` is a cache;
     `until` stops it at that share of its steps. `own` is the user's module."""
-    task, scratch, val = settings.spec.task, folder / "scratch", data.val
-    classes = data.labelled[0].classes(task)
+    task = settings.task
+    scratch = folder / "scratch"
+    val = data.val
+    classes = data.labelled[0].classes(task.labels)
     samples = [s for dataset in data.labelled for s in dataset.samples]
     earlier = ModelCard.read(init) if init else None
     _check(data, settings, init, earlier)
@@ -56,20 +54,21 @@ def train_model(
         if init
         else Model(settings, classes, backbone_weights(settings), cache, own)
     )
-    kind, teacher = (
-        FeatureSet if model.store else ImageSet,
-        Teacher(model) if data.unlabelled else None,
-    )
+    kind = FeatureSet if model.store else ImageSet
+    teacher = Teacher(model) if data.unlabelled else None
     sets = [kind(d.samples, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
-    taught = (
-        kind(data.unlabelled.samples, model, scratch / "taught", teacher)
+    pseudo_labelled = (
+        kind(data.unlabelled.samples, model, scratch / "unlabelled", teacher)
         if data.unlabelled
         else None
     )
     steps = settings.steps_for(len(samples))
     # A model that goes on from another can teach from the start.
-    taught_from = 0 if init else round(settings.burn_in * steps)
-    with closing(Batches(sets, settings, taught, taught_from)) as batch_at, torch.random.fork_rng():
+    pseudo_labels_from = 0 if init else round(settings.burn_in * steps)
+    with (
+        closing(Batches(sets, settings, pseudo_labelled, pseudo_labels_from)) as batch_at,
+        torch.random.fork_rng(),
+    ):
         progress = fit(
             model.network,
             lambda step: model.network.loss(*batch_at(step)),
@@ -78,7 +77,7 @@ def train_model(
             folder / CHECKPOINT,
             partial(_validate, model, val) if val else None,
             until,
-            (teacher.network, taught_from) if teacher else None,
+            (teacher.network, pseudo_labels_from) if teacher else None,
         )
     if settings.crf and progress.status == "done":
         from simgap.train.crf_fit import fit_crf
@@ -87,9 +86,11 @@ def train_model(
     for litter in (*folder.glob(".tmp*"), *folder.glob("*.partial")):  # of a save that was killed
         litter.unlink()
     model.save(folder)
-    seen = {digest for examples in (*sets, taught) if examples for digest in examples.digests}
+    seen = {
+        digest for examples in (*sets, pseudo_labelled) if examples for digest in examples.digests
+    }
     card = ModelCard(
-        task=task,
+        task=task.name,
         classes=classes,
         settings=settings,
         status=progress.status,
@@ -116,8 +117,8 @@ def train_model(
 def _check(
     data: TrainingData, settings: TrainSettings, init: Path | None, earlier: ModelCard | None
 ) -> None:
-    task = settings.spec.task
-    classes = data.labelled[0].classes(task)
+    task = settings.task
+    classes = data.labelled[0].classes(task.labels)
     if earlier and (earlier.classes, earlier.settings.model) != (classes, settings.model):
         raise SimgapError(
             f"{init}: is another model, or has other classes than the data; check "
@@ -126,35 +127,15 @@ def _check(
     if settings.mix and len(settings.mix) != len(data.labelled):
         raise SimgapError(f"mix: there are {len(data.labelled)} datasets; give a weight for each")
     for dataset in (*data.labelled, *filter(None, [data.val])):
-        _require_objects(dataset, task)
+        task.require_labels(dataset)
     if settings.tensorboard:
         require_tensorboard()
 
 
-def _require_objects(dataset: Dataset, task: Task) -> None:
-    if task == "detect" and all(s.boxes is None or s.boxes.ignore.all() for s in dataset.samples):
-        raise SimgapError(
-            f"{dataset}: no object has one of the classes; check --classes and the split"
-        )
-
-
 def _validate(model: Model, val: Dataset) -> float:
-    from simgap.measure.ap import tally_boxes
-
-    classes = len(model.classes)
     images = ((sample, read_image(sample.image or Path())) for sample in val.samples)
-    tally: Tally
-    if model.settings.spec.task == "segment":
-        tally = PixelTally(
-            np.array(
-                [pixel_counts(read_truth(s), model.predict(image), classes) for s, image in images]
-            )
-        )
-    else:
-        pairs = [
-            (s.boxes.within(model.window(image)), model.predict(image))
-            for s, image in images
-            if s.boxes is not None
-        ]
-        tally = tally_boxes([true for true, _ in pairs], [found for _, found in pairs], classes)
-    return overall(tally)
+    pairs = (
+        (model.task.truth(sample), model.predict(image), model.window(image))
+        for sample, image in images
+    )
+    return overall(model.task.tally_labels(pairs, len(model.classes)))

@@ -44,7 +44,8 @@ class Calibration(Settings):
 
     def applied(self, camera: Camera) -> Camera:
         """The camera at its own pose and size, with these optics."""
-        sx, sy = camera.width / self.width, camera.height / self.height
+        sx = camera.width / self.width
+        sy = camera.height / self.height
         if abs(sx / sy - 1) > 0.01:
             raise SimgapError(
                 f"the calibration is for {self.width}x{self.height}, and "
@@ -79,11 +80,10 @@ def read_calibration(path: Path) -> dict[str, Any]:
             field: next((named[key] for key in keys if key in named), None)
             for field, keys in _KEYS.items()
         }
-        matrix, distortion = (
-            _numbers(found["matrix"]).reshape(3, 3),
-            _numbers(found["distortion"] or []),
-        )
-        width, height = int(found["width"]), int(found["height"])  # type: ignore[arg-type]
+        matrix = _numbers(found["matrix"]).reshape(3, 3)
+        distortion = _numbers(found["distortion"] or [])
+        width = int(found["width"])  # type: ignore[arg-type]
+        height = int(found["height"])  # type: ignore[arg-type]
     except (AttributeError, TypeError, ValueError, KeyError, ElementTree.ParseError):
         raise SimgapError(
             f"{path}: not a calibration; it needs camera_matrix, image_width and "

@@ -98,11 +98,13 @@ class MeshBuilder:
         if self._quads:
             corners = np.array(self._quads, float)[:, _QUAD_TRIANGLES].reshape(-1, 3, 3)
             self.triangles(corners, np.repeat(self._quad_slots, 2))
-            self._quads, self._quad_slots = [], []
+            self._quads = []
+            self._quad_slots = []
         corners, normals, slots = (np.concatenate(part) for part in zip(*self._pieces, strict=True))
         sides = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         solid = np.linalg.norm(sides, axis=1) > 1e-9
-        corners, normals = corners[solid].astype(np.float32), normals[solid].astype(np.float32)
+        corners = corners[solid].astype(np.float32)
+        normals = normals[solid].astype(np.float32)
         return Mesh(corners, normals, planar_uv(corners), slots[solid].astype(np.int32))
 
 

@@ -30,17 +30,22 @@ class Marked(NamedTuple):
 
 def overlap(a: Marked, b: Marked) -> bool:
     """Whether two footprints intersect, by the separating axis test."""
-    dx, dy = b.x - a.x, b.y - a.y
-    a_long, a_wide = a.length * a.footprint / 2, a.breadth * a.footprint / 2
-    b_long, b_wide = b.length * b.footprint / 2, b.breadth * b.footprint / 2
+    dx = b.x - a.x
+    dy = b.y - a.y
+    a_long = a.length * a.footprint / 2
+    a_wide = a.breadth * a.footprint / 2
+    b_long = b.length * b.footprint / 2
+    b_wide = b.breadth * b.footprint / 2
     if math.hypot(dx, dy) > a_long + a_wide + b_long + b_wide:
         return False
-    c, s = abs(math.cos(a.heading - b.heading)), abs(math.sin(a.heading - b.heading))
+    c = abs(math.cos(a.heading - b.heading))
+    s = abs(math.sin(a.heading - b.heading))
     for heading, long, wide in (
         (a.heading, a_long + b_long * c + b_wide * s, a_wide + b_long * s + b_wide * c),
         (b.heading, b_long + a_long * c + a_wide * s, b_wide + a_long * s + a_wide * c),
     ):
-        along, across = math.cos(heading), math.sin(heading)
+        along = math.cos(heading)
+        across = math.sin(heading)
         if abs(dx * along + dy * across) >= long or abs(dy * along - dx * across) >= wide:
             return False
     return True

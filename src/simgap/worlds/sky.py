@@ -13,7 +13,8 @@ from simgap.core.settings import Settings
 from simgap.worlds.scene import Light
 from simgap.worlds.textures import noise
 
-ROWS, COLUMNS = 320, 640
+ROWS = 320
+COLUMNS = 640
 CLOUD_FIELDS = 6
 SKY_AFTER_DAY = {"dusk": 0.25, "night": 0.005}
 STREET_LIGHTING = (0.3, 0.24, 0.15)  # irradiance; at night a broad light overhead stands for lamps
@@ -35,7 +36,8 @@ class LightPriors(Settings):
 def daylight(drawn: Any, rng: np.random.Generator) -> Light:
     """The light for one draw of `LightPriors`. By day the sky's radiance is of the order of 1."""
     degrees = {"day": drawn.sun_elevation, "dusk": 2.0, "night": 65.0}[drawn.time]
-    elevation, azimuth = math.radians(degrees), math.radians(drawn.sun_azimuth)
+    elevation = math.radians(degrees)
+    azimuth = math.radians(drawn.sun_azimuth)
     sky = np.empty((ROWS, COLUMNS, 3), np.float32)
     sky[: ROWS // 2] = _upper_sky(drawn, elevation, azimuth, rng)
     sky[ROWS // 2 :] = sky[ROWS // 2 - 1]
@@ -91,5 +93,6 @@ def _cloud_field(variant: int) -> np.ndarray:
     """Noise on a level layer overhead, as seen from the ground."""
     layer = noise(generator("clouds", variant), 512, 1.55).astype(np.float32)
     reach = 62 * np.cos(_ELEVATION) / (np.sin(_ELEVATION) + 0.16)
-    x, y = reach * np.cos(_AZIMUTH), reach * np.sin(_AZIMUTH)
+    x = reach * np.cos(_AZIMUTH)
+    y = reach * np.sin(_AZIMUTH)
     return cv2.remap(layer, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)

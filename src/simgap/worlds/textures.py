@@ -47,11 +47,9 @@ def _asphalt(rng: Rng) -> tuple[np.ndarray, float]:
     shade = rng.uniform(0.04, 0.12) * noise(rng, size, 1.35)
     shade += rng.uniform(0.02, 0.09) * noise(rng, size, 1.4, stretch=0.1)  # wheel tracks
     for _ in range(rng.integers(0, 6)):  # repairs
-        (x, y), length, width = (
-            rng.integers(0, size, 2),
-            rng.integers(30, 400),
-            rng.integers(15, 90),
-        )
+        (x, y) = rng.integers(0, size, 2)
+        length = rng.integers(30, 400)
+        width = rng.integers(15, 90)
         shade[y : y + width, x : x + length] += rng.normal(0, 0.16)
     cracks = np.zeros((size, size), np.uint8)
     for _ in range(rng.integers(0, 8)):
@@ -104,7 +102,8 @@ def _display(rng: Rng) -> tuple[np.ndarray, float]:
     """What shows behind glass: goods, posters and blinds in a dark room."""
     picture = np.full((256, 256, 3), 0.06, np.float32)
     for _ in range(260):
-        (x, y), (width, height) = rng.integers(0, 256, 2), np.exp(rng.uniform(0.7, 3.3, 2))
+        (x, y) = rng.integers(0, 256, 2)
+        (width, height) = np.exp(rng.uniform(0.7, 3.3, 2))
         colour = rng.random() ** 3 * np.exp(-rng.exponential(0.45, 3))
         picture[y : y + int(height), x : x + int(width)] = colour
     return picture, 7.0

@@ -26,11 +26,13 @@ def _read(path: Path, hints: Hints) -> Dataset:
     roots = path.absolute().parents[:3] if path.is_file() else [path]
     found = next(filter(None, (images(child(root, "images")) for root in roots)), {})
     photos = {name.rpartition("/")[2]: file for name, file in found.items()}
-    samples, objects = [], []
+    samples = []
+    objects = []
     for file in _label_files(path):
         try:
             for frame in read_json(file):
-                name, split = name_of(frame["name"]), split_in(file.stem)
+                name = name_of(frame["name"])
+                split = split_in(file.stem)
                 samples.append(
                     Sample(name, photos.get(name), split=split, clip=frame.get("videoName"))
                 )
@@ -43,7 +45,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
                 )
         except (KeyError, TypeError, AttributeError) as error:
             raise SimgapError(
-                f"{file}: not a list of BDD100K frames (at {error}); mend it"
+                f"{file}: not a list of BDD100K frames (at {error}); correct the file"
             ) from None
     if len({sample.name for sample in samples}) < len(samples):
         raise SimgapError(f"{path}: labels an image twice; pass the one file to read")

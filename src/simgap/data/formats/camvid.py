@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from simgap.data.classes.tables import CAMVID, own_table
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, images
 from simgap.data.formats.layout import Format, Hints, paired
-from simgap.data.tables import CAMVID, own_table
 
 SPLITS = ("train", "val", "test")
 

@@ -10,13 +10,19 @@ import numpy as np
 from simgap.core.files import write_json
 from simgap.core.images import read_image, write_png
 from simgap.core.labels import IGNORE, Mask, Sample
+from simgap.data.classes.mapping import CLASS_SETS
+from simgap.data.classes.tables import (
+    CITYSCAPES_IDS,
+    CITYSCAPES_TRAIN_IDS,
+    ClassTable,
+    key,
+    own_table,
+)
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, folder_split, images
 from simgap.data.formats.export import by_split, export_names
 from simgap.data.formats.layout import Format, Hints
-from simgap.data.mapping import CLASS_SETS
-from simgap.data.masks import read_mask, read_truth, stored_values
-from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, key, own_table
+from simgap.data.masks.reading import read_mask, read_truth, stored_values
 
 _LABEL_FOLDERS = ("gtFine", "gtCoarse")
 _KINDS = ("labelids", "labeltrainids", "instanceids", "color")  # the first that is there is read
@@ -72,7 +78,8 @@ def _ids_for(classes: tuple[str, ...]) -> list[int]:
     """Cityscapes' id for each class that has one, and ids past its own for the others."""
     free = {key(name): value for value, name in CITYSCAPES_IDS.names.items() if name != "void"}
     own = {name: free.pop(key(name)) for name in classes if key(name) in free}
-    street7, spare = CLASS_SETS["street7"], count(35)
+    street7 = CLASS_SETS["street7"]
+    spare = count(35)
     for name in classes:
         alike = (
             free.pop(n) for n in list(free) if street7.target(n) == (street7.target(name) or "")
@@ -85,7 +92,7 @@ def _write(dataset: Dataset, out: Path) -> list[str]:
     ids = _ids_for(dataset.mask_classes)
     lookup = np.zeros(256, np.uint8 if max(ids, default=0) < IGNORE else np.uint16)
     lookup[: len(ids)] = ids
-    for split, part in by_split(dataset.labelled("segment")).items():
+    for split, part in by_split(dataset.labelled("mask")).items():
         for sample, name in zip(part.samples, export_names(part), strict=True):
             clip = sample.clip if sample.clip and sample.clip != sample.name else "unknown"
             place = Path(split or "all", "".join(c if c.isalnum() else "_" for c in clip))
@@ -99,7 +106,7 @@ def _write(dataset: Dataset, out: Path) -> list[str]:
                 )
     names = [{"id": i, "name": name} for i, name in zip(ids, dataset.mask_classes, strict=True)]
     write_json(out / "classes.json", [*names, {"id": 0, "name": "void"}], indent=1)
-    return ["Cityscapes holds no boxes"] * bool(dataset.box_classes)
+    return ["Cityscapes holds no boxes"] if dataset.box_classes else []
 
 
 FORMAT = Format(

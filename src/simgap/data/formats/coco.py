@@ -11,15 +11,15 @@ from typing import Any
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_bytes, write_json
 from simgap.core.labels import Sample
-from simgap.data import outlines
+from simgap.data.classes.mapping import by_name
+from simgap.data.classes.tables import MAX_MASK_CLASSES, key, listed
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, files, name_of, split_in
 from simgap.data.formats import coco_json
 from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
 from simgap.data.formats.layout import Format, Hints
-from simgap.data.mapping import by_name
-from simgap.data.tables import MAX_MASK_CLASSES, key, listed
+from simgap.data.masks import outlines
 
 _OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
 
@@ -162,7 +162,8 @@ def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:
     image_ids = (
         own_ids if len(set(own_ids) - {None}) == len(own_ids) else range(1, len(own_ids) + 1)
     )
-    images, annotations = [], []
+    images = []
+    annotations = []
     for sample, image_id, file_name in zip(dataset.samples, image_ids, file_names, strict=True):
         width, height = sized(sample)
         clip = {"video": sample.clip} if sample.clip and sample.clip != sample.name else {}
@@ -202,7 +203,7 @@ def _annotations(sample: Sample, image_id: Any, category_ids: list[int]) -> list
 
 
 def _write(dataset: Dataset, out: Path) -> list[str]:
-    for split, part in by_split(dataset.labelled("detect")).items():
+    for split, part in by_split(dataset.labelled("boxes")).items():
         folder = out / "images" / (split or "")
         photos = [
             copy_photo(s, folder, name)

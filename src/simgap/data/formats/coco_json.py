@@ -13,7 +13,7 @@ import numpy as np
 from simgap.core.errors import SimgapError, first_line, some
 from simgap.core.files import read_text
 from simgap.core.labels import Boxes
-from simgap.data import outlines
+from simgap.data.masks import outlines
 
 Id = int | float | str
 NO_OUTLINE = msgspec.Raw(b"null")
@@ -68,7 +68,7 @@ def decode(path: Path) -> CocoFile | list[Annotation]:
     try:
         return msgspec.json.decode(read_text(path), type=CocoFile | list[Annotation], strict=False)
     except msgspec.ValidationError as error:
-        raise SimgapError(f"{path}: not COCO ({first_line(error)}); mend that entry") from None
+        raise SimgapError(f"{path}: not COCO ({first_line(error)}); correct that entry") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise SimgapError(
             f"{path}: {first_line(error)}; is it cut short, or does it hold NaN?"
@@ -99,7 +99,7 @@ def to_boxes(records: list[Annotation], labels: np.ndarray, path: Path, scored: 
     xywh = np.fromiter(chain.from_iterable(given), np.float64, 4 * len(records)).reshape(-1, 4)
     if len(bad := np.flatnonzero(~np.isfinite(xywh).all(axis=1) | (xywh[:, 2:] < 0).any(axis=1))):
         raise SimgapError(
-            f"{path}: annotation {bad[0]} has the box {xywh[bad[0]].tolist()}; mend it"
+            f"{path}: annotation {bad[0]} has the box {xywh[bad[0]].tolist()}; correct that box"
         )
     xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
     boxes = replace(Boxes.of(xyxy, labels), sizes=xywh[:, 2:].copy())
@@ -129,11 +129,12 @@ def _box_of(record: Annotation, path: Path) -> tuple[float, ...]:
             x0, y0, x1, y1 = outlines.bounds(outlines.region(outline, (width, height), path))
         else:
             points = np.hstack(outline).astype(float).reshape(-1, 2)
-            (x0, y0), (x1, y1) = points.min(axis=0), points.max(axis=0)
+            (x0, y0) = points.min(axis=0)
+            (x1, y1) = points.max(axis=0)
     except (ValueError, TypeError, KeyError):
         raise SimgapError(
             f"{path}: an annotation of image {record.image_id} has no box of four numbers, and no "
-            "segmentation to take one from; mend it"
+            "segmentation to take one from; correct that annotation"
         ) from None
     return x0, y0, x1 - x0, y1 - y0
 
@@ -150,6 +151,6 @@ def positions(values: list[Any], known: dict[Any, int], path: Path, what: str) -
     lookup = {value: known.get(plain_id(value), -1) for value in set(values)}
     if strays := sorted(str(value) for value, position in lookup.items() if position < 0):
         raise SimgapError(
-            f"{path}: has annotations for {what}: {some(strays)}; remove them or mend the ids"
+            f"{path}: has annotations for {what}: {some(strays)}; remove them or correct the ids"
         )
     return np.fromiter(map(lookup.__getitem__, values), np.int64, len(values))

@@ -9,9 +9,9 @@ import numpy as np
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.labels import Sample
+from simgap.data.classes.tables import ClassTable, listed
 from simgap.data.dataset import Dataset
-from simgap.data.masks import look_up, pack_colours, stored_values
-from simgap.data.tables import ClassTable, listed
+from simgap.data.masks.reading import look_up, pack_colours, stored_values
 
 
 class FrameMask(NamedTuple):

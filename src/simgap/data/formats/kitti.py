@@ -39,7 +39,8 @@ def _holds_kitti(folder: Path | None) -> bool:
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    samples, objects = [], []
+    samples = []
+    objects = []
     # test.txt lists the frames of `testing`, which reuses the names of `training`.
     ignored = ("test",) * bool(child(path, "testing") or child(path, "training"))
     splits, leaks = listed_splits(child(path, "ImageSets"), ignored)
@@ -62,7 +63,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
 def _object(where: str, words: list[str]) -> Object:
     if len(words) not in (15, 16):
         raise SimgapError(
-            f"{where}: has {len(words)} values, and KITTI has 15, between spaces; mend it"
+            f"{where}: has {len(words)} values, and KITTI has 15, between spaces; correct that line"
         )
     return Object(words[0], corners(words[4:8], where))
 

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_text
-from simgap.core.labels import ANY_CLASS, Boxes, Classes, Sample, Task
+from simgap.core.labels import ANY_CLASS, Boxes, Classes, LabelKind, Sample
+from simgap.data.classes.tables import ClassTable, key
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, name_of, split_named
-from simgap.data.tables import ClassTable, key
 
 DONT_CARE = "DontCare"
 
 
 class Hints(NamedTuple):
     names: ClassTable | None = None  # the class table, for labels that bring none
-    task: Task | None = None
+    labels: LabelKind | None = None  # the kind that is wanted
 
 
 class Format(NamedTuple):
@@ -83,7 +83,7 @@ def numbers(words: list, where: object) -> tuple[float, ...]:
         values = (math.nan,)
     if not all(map(math.isfinite, values)):
         raise SimgapError(
-            f"{where}: '{' '.join(map(str, words))[:80]}' are not all finite numbers; mend it"
+            f"{where}: '{' '.join(map(str, words))[:80]}' are not all finite numbers; fix them"
         )
     return values
 
@@ -91,7 +91,7 @@ def numbers(words: list, where: object) -> tuple[float, ...]:
 def corners(words: list, where: object) -> tuple[float, ...]:
     x0, y0, x1, y1 = box = numbers(words, where)
     if x1 < x0 or y1 < y0:
-        raise SimgapError(f"{where}: the box {box} has a negative size; mend it")
+        raise SimgapError(f"{where}: the box {box} has a negative size; correct those values")
     return box
 
 

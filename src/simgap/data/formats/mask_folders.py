@@ -11,11 +11,11 @@ import numpy as np
 from simgap.core.errors import SimgapError, some
 from simgap.core.labels import IGNORE, Sample
 from simgap.data import videos
+from simgap.data.classes.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, files, folder_split, images, split_in, subfolders
 from simgap.data.formats.layout import Format, Hints, no_table, paired
-from simgap.data.masks import pack_colours, stored_values
-from simgap.data.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
+from simgap.data.masks.reading import pack_colours, stored_values
 
 _PHOTO_FOLDERS = ("images", "image", "imgs", "img", "img_dir", "rgb", "photos", "frames")
 _MASK_FOLDERS = (
@@ -63,7 +63,8 @@ def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
             raise SimgapError(
                 f"{part}: holds several folders of masks ({some([folder, *others])}); keep one"
             )
-        masks, photos = images(folder), images(child(part, *_PHOTO_FOLDERS))
+        masks = images(folder)
+        photos = images(child(part, *_PHOTO_FOLDERS))
         if folder == part:
             masks = _beside_photos(part)
             photos = {name: file for name, file in images(part, 0).items() if name not in masks}

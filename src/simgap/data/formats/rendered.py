@@ -6,10 +6,10 @@ from pathlib import Path
 from simgap.core.errors import SimgapError
 from simgap.core.files import check_version, read_yaml
 from simgap.core.labels import Sample
+from simgap.data.classes.tables import listed
 from simgap.data.dataset import Dataset
 from simgap.data.formats import coco
 from simgap.data.formats.layout import Format, Hints
-from simgap.data.tables import listed
 
 FORMAT_VERSION = 1
 

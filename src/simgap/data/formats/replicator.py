@@ -7,12 +7,12 @@ from pathlib import Path
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_json
 from simgap.core.labels import Sample
+from simgap.data.classes.tables import packed
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files
 from simgap.data.formats.frame_masks import FrameMask, load_array, with_frame_masks
 from simgap.data.formats.layout import Format, Hints, Object, corners, with_objects
-from simgap.data.outlines import bounds
-from simgap.data.tables import packed
+from simgap.data.masks.outlines import bounds
 
 _FILE = re.compile(r"(rgb|bounding_box_2d_\w+?|(?:semantic|instance)_segmentation\w*?)_(\d+)")
 _ANNOTATORS = re.compile(r"rgb|bounding_box_2d_\w+|\w+_segmentation")
@@ -37,7 +37,9 @@ def _recognises(path: Path) -> bool:
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    samples, objects, masks = [], [], []
+    samples = []
+    objects = []
+    masks = []
     for (camera, number), frame in _frames(path).items():
         # The cameras of one frame see one scene.
         samples.append(Sample(f"{camera}/rgb_{number}".lstrip("/"), frame.get("rgb"), clip=number))
@@ -73,7 +75,8 @@ def _names(frame: Frame, kind: str, table: str) -> dict[str, str]:
 
 
 def _boxes(frame: Frame, kind: str) -> list[Object]:
-    names, path = _names(frame, kind, "labels"), frame[kind]
+    names = _names(frame, kind, "labels")
+    path = frame[kind]
     try:
         rows = load_array(path)[["semanticId", "x_min", "y_min", "x_max", "y_max"]].tolist()
         # The last pixel is inside the box; an object that is not seen has its ends reversed.

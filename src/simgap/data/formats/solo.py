@@ -6,11 +6,11 @@ from typing import Any
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_json
 from simgap.core.labels import Sample
+from simgap.data.classes.tables import packed
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, name_of, subfolders
 from simgap.data.formats.frame_masks import FrameMask, with_frame_masks
 from simgap.data.formats.layout import Format, Hints, Object, corners, numbers, with_objects
-from simgap.data.tables import packed
 
 
 def _sequences(path: Path) -> list[Path]:
@@ -38,7 +38,8 @@ def _read(path: Path, hints: Hints) -> Dataset:
 def _frame(
     file: Path, capture: dict[str, Any]
 ) -> tuple[Sample, list[Object] | None, FrameMask | None]:
-    folder, (width, height) = file.parent, map(int, numbers(capture["dimension"], file))
+    folder = file.parent
+    (width, height) = map(int, numbers(capture["dimension"], file))
     name = f"{folder.name}/{name_of(capture['filename'])}"
     sample = Sample(name, folder / capture["filename"], clip=folder.name, size=(width, height))
     kinds = {a["@type"].rpartition(".")[2]: a for a in reversed(capture.get("annotations", []))}

@@ -9,17 +9,17 @@ import numpy as np
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_text
 from simgap.core.labels import Sample
-from simgap.data.dataset import Dataset
-from simgap.data.folders import child, files, images
-from simgap.data.formats.layout import Format, Hints
-from simgap.data.masks import stored_values
-from simgap.data.tables import (
+from simgap.data.classes.tables import (
     CITYSCAPES_TRAIN_IDS,
     SYNTHIA,
     SYNTHIA_CITYSCAPES,
     ClassTable,
     own_table,
 )
+from simgap.data.dataset import Dataset
+from simgap.data.folders import child, files, images
+from simgap.data.formats.layout import Format, Hints
+from simgap.data.masks.reading import stored_values
 
 _LABEL_FOLDERS = ("GTTXT", "GT", "SemSeg", "GTLeft")
 

@@ -11,6 +11,7 @@ from simgap.core.errors import SimgapError
 from simgap.core.files import read_bytes, write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
+from simgap.data.classes.tables import VOC, own_table
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, files, folder_split, images, nearby_images
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
@@ -23,8 +24,7 @@ from simgap.data.formats.layout import (
     numbers,
     with_objects,
 )
-from simgap.data.masks import read_truth
-from simgap.data.tables import VOC, own_table
+from simgap.data.masks.reading import read_truth
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -51,11 +51,12 @@ def _read(path: Path, hints: Hints) -> Dataset:
     )
     photos = photos or nearby_images(path, xml)
     # VOC gives masks for only some of its images, and splits those in a way of their own.
-    only_masks = masks and (hints.task == "segment" or not xml)
+    only_masks = masks and (hints.labels == "mask" or not xml)
     splits, leaks = listed_splits(
         child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main")
     )
-    samples, objects = [], []
+    samples = []
+    objects = []
     for name in masks if only_masks else xml:
         size, found = _parse(xml[name]) if name in xml else (None, None)
         mask = mask_table.mask(masks[name]) if name in masks else None
@@ -68,7 +69,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     known = tuple(n for n in table.classes if n != "background") if table and xml else ()
     labelled, classes = with_objects(samples, objects, known)
     bare = 0 if only_masks else len(photos.keys() - xml.keys())
-    notes = [f"{path}: {bare} images have no XML file, and are left out"] * bool(bare)
+    notes = [f"{path}: {bare} images have no XML file, and are left out"] if bare else []
     return Dataset(
         path, "voc", labelled, mask_table.classes if masks else (), classes, notes=(*notes, *leaks)
     )
@@ -81,7 +82,7 @@ def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object]]:
     try:
         root = ElementTree.fromstring(content.lstrip())
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise SimgapError(f"{path}: malformed XML ({error}); mend it") from None
+        raise SimgapError(f"{path}: malformed XML ({error}); correct the file") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].casefold()
     sides = [root.findtext(f"size/{side}", "").strip() or 0 for side in ("width", "height")]
@@ -126,7 +127,8 @@ def _document(sample: Sample, file_name: str, classes: Classes) -> ElementTree.E
         for tag, value in values.items():
             SubElement(parent, tag).text = str(value)
 
-    root, (width, height) = Element("annotation"), sized(sample)
+    root = Element("annotation")
+    (width, height) = sized(sample)
     add(root, filename=file_name)
     add(SubElement(root, "size"), width=width, height=height, depth=3)
     boxes = per_class(sample, len(classes))

@@ -9,6 +9,7 @@ from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_text, read_yaml, write_yaml
 from simgap.core.images import image_size
 from simgap.core.labels import Boxes, Sample
+from simgap.data.classes.tables import ClassTable, own_table, read_table, table_from
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.folders import (
     MAX_DEPTH,
@@ -29,7 +30,6 @@ from simgap.data.formats.layout import (
     numbers,
     text_rows,
 )
-from simgap.data.tables import ClassTable, own_table, read_table, table_from
 
 _PAIRED_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
 _TABLES_AND_NOTES = re.compile(
@@ -117,7 +117,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     labels = {name: labels[name] for name in sorted(labels.keys() - strays)}
     splits = {name: declared.get(name) or folder_split(name) for name in {**photos, **labels}}
     dataset = _dataset(path, table, photos, labels, splits, has_keypoints="kpt_shape" in config)
-    return dataset.noting(*notes)
+    return dataset.with_notes(*notes)
 
 
 def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
@@ -204,7 +204,8 @@ def _dataset(
 ) -> Dataset:
     classes, index = numbering(table)
     labelled_splits = {splits[name] for name in labels}
-    samples, backgrounds = [], 0
+    samples = []
+    backgrounds = 0
     for name in {**photos, **labels}:
         size = image_size(photos[name]) if name in photos else UNKNOWN_SIZE
         boxes = (
@@ -213,7 +214,8 @@ def _dataset(
             else None
         )
         if boxes is None and splits[name] in labelled_splits:
-            boxes, backgrounds = Boxes.of([], []), backgrounds + 1
+            boxes = Boxes.of([], [])
+            backgrounds = backgrounds + 1
         samples.append(Sample(name, photos.get(name), boxes=boxes, split=splits[name], size=size))
     note = f"{path}: {backgrounds} images have no label file, and count as background"
     ids = {name: number for number, name in table.names.items()}
@@ -233,7 +235,9 @@ def read_boxes(
 ) -> Boxes:
     """One file's boxes, normalised. A line is a class and then centre and size, or a polygon;
     a prediction ends with its confidence."""
-    xyxy, labels, scores = [], [], []
+    xyxy = []
+    labels = []
+    scores = []
     for where, words in text_rows(path):
         if len(words) == 1 or words[0].endswith((",", ";")):  # saved by a spreadsheet
             words = re.findall(r"[^;]+" if ";" in words[0] else r"[^,]+", "".join(words))
@@ -242,10 +246,10 @@ def read_boxes(
         number, *values = numbers(words[:5] if has_keypoints else words, where)
         if number not in index:
             raise SimgapError(
-                f"{where}: class {words[0]} has no name; mend it, or the list of names"
+                f"{where}: class {words[0]} has no name; correct it, or the list of names"
             )
         if len(values) < 4 + scored or len(values) % 2 != scored:
-            wanted = "class, x, y, width, height" + ", confidence" * scored
+            wanted = "class, x, y, width, height" + (", confidence" if scored else "")
             raise SimgapError(f"{where}: has {len(words)} values; write {wanted}")
         if not all(-SLACK <= value <= 1 + SLACK for value in values):
             raise SimgapError(
@@ -262,14 +266,14 @@ def _corners(values: list[float], where: str) -> tuple[float, ...]:
         return min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])
     x, y, width, height = values
     if min(width, height) < 0:
-        raise SimgapError(f"{where}: the box has a negative size; mend it")
+        raise SimgapError(f"{where}: the box has a negative size; correct that line")
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def _write(dataset: Dataset, out: Path) -> list[str]:
     config: dict[str, object] = {}
     regions = 0
-    for split, part in by_split(dataset.labelled("detect")).items():
+    for split, part in by_split(dataset.labelled("boxes")).items():
         (folder := out / "labels" / (split or "")).mkdir(parents=True, exist_ok=True)
         if split:
             config[split] = f"images/{split}"
@@ -287,8 +291,10 @@ def _write(dataset: Dataset, out: Path) -> list[str]:
     config = config or {"train": "images", "val": "images"}
     write_yaml(out / "data.yaml", {**config, "names": dict(enumerate(dataset.box_classes))})
     fate = "are ordinary boxes" if dataset.format == "voc" else "were left out"
-    lost = [f"YOLO has no ignore regions, so {regions} {fate}"] * bool(regions)
-    return lost + ["YOLO boxes hold no masks or outlines"] * bool(dataset.mask_classes)
+    lost = [f"YOLO has no ignore regions, so {regions} {fate}"] if regions else []
+    if dataset.mask_classes:
+        lost.append("YOLO boxes hold no masks or outlines")
+    return lost
 
 
 def _lines(boxes: Boxes, size: tuple[int, int]) -> str:

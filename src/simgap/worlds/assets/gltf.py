@@ -19,7 +19,9 @@ from simgap.worlds.scene import Material, Texture, glossy
 
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
-_TRIANGLES, _STRIP, _FAN = 4, 5, 6
+_TRIANGLES = 4
+_STRIP = 5
+_FAN = 6
 _DRACO = "KHR_draco_mesh_compression"
 _UNREADABLE = {
     "EXT_meshopt_compression",
@@ -31,14 +33,16 @@ _UNREADABLE = {
 
 class Gltf:
     def __init__(self, path: Path, content: bytes) -> None:
-        self.path, self._embedded = path, b""
+        self.path = path
+        self._embedded = b""
         if content.startswith(b"glTF"):
             (length,) = struct.unpack_from("<I", content, 12)
             content, self._embedded = content[20 : 20 + length], content[28 + length :]
         self.document = json.loads(content)
         if needed := _UNREADABLE & set(self.document.get("extensionsRequired", ())):
             raise SimgapError(f"{path}: needs {needed.pop()}; export it without that")
-        self._buffer, self._texture = cache(self._read_buffer), cache(self._read_texture)
+        self._buffer = cache(self._read_buffer)
+        self._texture = cache(self._read_texture)
 
     def pieces(self) -> Iterator[Piece]:
         placed = self._placements()
@@ -57,13 +61,15 @@ class Gltf:
 
     def _placements(self) -> dict[int, np.ndarray]:
         """Each node of the scene, with its transform to the model's space."""
-        nodes, scenes = self.document["nodes"], self.document.get("scenes")
+        nodes = self.document["nodes"]
+        scenes = self.document.get("scenes")
         roots = (
             scenes[self.document.get("scene", 0)]["nodes"]
             if scenes
             else {*range(len(nodes))} - {c for n in nodes for c in n.get("children", ())}
         )
-        placed, pending = {}, [(root, np.eye(4)) for root in roots]
+        placed = {}
+        pending = [(root, np.eye(4)) for root in roots]
         while pending:
             index, parent = pending.pop()
             if index in placed:
@@ -148,14 +154,16 @@ class Gltf:
                 "metallicFactor": 0,
             }
         red, green, blue, opacity = pbr.get("baseColorFactor") or (1, 1, 1, 1)
-        roughness, metallic = pbr.get("roughnessFactor", 1), pbr.get("metallicFactor", 1)
+        roughness = pbr.get("roughnessFactor", 1)
+        metallic = pbr.get("metallicFactor", 1)
         if packed := pbr.get("metallicRoughnessTexture"):
             roughness, metallic = (
                 self._image(packed["index"])[..., 1:3].mean(axis=(0, 1))
                 / 255
                 * (roughness, metallic)
             )
-        reference, mode = pbr.get("baseColorTexture") or {}, described.get("alphaMode", "OPAQUE")
+        reference = pbr.get("baseColorTexture") or {}
+        mode = described.get("alphaMode", "OPAQUE")
         # A see-through surface has no single label, so it stays solid but for its clearest texels.
         cutoff = {
             "OPAQUE": None,
@@ -197,7 +205,8 @@ class Gltf:
             else np.zeros(shape, _TYPES[accessor["componentType"]])
         )
         if sparse := accessor.get("sparse"):
-            values, rows = values.copy(), self._array(sparse["indices"], (sparse["count"], 1))[:, 0]
+            values = values.copy()
+            rows = self._array(sparse["indices"], (sparse["count"], 1))[:, 0]
             values[rows] = self._array(
                 {"componentType": accessor["componentType"], **sparse["values"]},
                 (len(rows), shape[1]),
@@ -267,7 +276,8 @@ def _texture_coordinates(attributes: dict[str, np.ndarray], reference: dict) -> 
     uv = attributes.get(f"TEXCOORD_{change.get('texCoord', reference.get('texCoord', 0))}")
     if uv is None or not reference:
         return None
-    c, s = np.cos(change.get("rotation", 0)), np.sin(change.get("rotation", 0))
+    c = np.cos(change.get("rotation", 0))
+    s = np.sin(change.get("rotation", 0))
     return (uv * np.array(change.get("scale", 1))) @ np.array([[c, -s], [s, c]]) + change.get(
         "offset", 0
     )

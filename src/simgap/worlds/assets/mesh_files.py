@@ -60,7 +60,8 @@ def load_model(path: Path, units: str | None = None, up: str | None = None) -> C
 
 
 def _within_limit(pieces: Iterable[Piece], path: Path) -> list[Piece]:
-    kept, count = [], 0
+    kept = []
+    count = 0
     for piece in pieces:
         if (count := count + len(piece.corners)) > MAX_TRIANGLES:
             raise SimgapError(f"{path}: over the limit of {MAX_TRIANGLES:,} triangles; decimate it")
@@ -72,15 +73,14 @@ def _within_limit(pieces: Iterable[Piece], path: Path) -> list[Piece]:
 
 def _assembled(path: Path, pieces: list[Piece], scale: float, axes: list[int]) -> CadModel:
     corners = np.concatenate([piece.corners for piece in pieces])[..., axes] * scale
-    low, high = corners.min(axis=(0, 1)), corners.max(axis=(0, 1))
+    low = corners.min(axis=(0, 1))
+    high = corners.max(axis=(0, 1))
     corners = (corners - (low + high) / 2).astype(np.float32)
     if not (reach := float((high - low).max())):
         raise SimgapError(f"{path}: a broken mesh (it has no extent); export it again")
     normals = np.repeat(face_normals(corners / reach)[:, None], 3, axis=1)
-    uv, slots = (
-        planar_uv(corners / reach),
-        np.repeat(np.arange(len(pieces)), [len(piece.corners) for piece in pieces]),
-    )
+    uv = planar_uv(corners / reach)
+    slots = np.repeat(np.arange(len(pieces)), [len(piece.corners) for piece in pieces])
     ends = np.cumsum([len(piece.corners) for piece in pieces])
     for piece, end in zip(pieces, ends, strict=True):
         own = slice(end - len(piece.corners), end)
@@ -134,7 +134,8 @@ def _through_trimesh(path: Path, suffix: str) -> Iterator[Piece]:
     )
     mesh: Any
     for mesh in (geometry for geometry in scene.geometry.values() if hasattr(geometry, "faces")):
-        faces, uv = np.asarray(mesh.faces), getattr(mesh.visual, "uv", None)
+        faces = np.asarray(mesh.faces)
+        uv = getattr(mesh.visual, "uv", None)
         normals = mesh._cache[
             "vertex_normals"
         ]  # only those in the file; asking would smooth every edge
@@ -156,7 +157,8 @@ def _through_trimesh(path: Path, suffix: str) -> Iterator[Piece]:
 def _mtl_materials(path: Path, content: bytes) -> dict[str, Material]:
     described: dict[str, dict[str, str]] = {}
     for name in re.findall(rb"(?m)^(?:\xef\xbb\xbf)?\s*mtllib\s+(.+?)\s*$", content):
-        library, current = companion(path, name.decode(errors="replace")), {}
+        library = companion(path, name.decode(errors="replace"))
+        current = {}
         for line in read_bytes(library).decode("utf-8-sig", "replace").splitlines():
             key, value = [*line.split(maxsplit=1), "", ""][:2]
             if key.casefold() == "newmtl":

@@ -20,7 +20,8 @@ class Piece(NamedTuple):
 def painted(piece: Piece, colours: np.ndarray, material: Material) -> Piece:
     """The piece with a linear colour (F, 3) for each triangle, held as a texel each."""
     width = min(len(colours), _PALETTE_WIDTH)
-    height, index = -(-len(colours) // width), np.arange(len(colours))
+    height = -(-len(colours) // width)
+    index = np.arange(len(colours))
     palette = np.resize(colours.astype(np.float32), (height, width, 3))
     centres = (np.column_stack([index % width, index // width]) + 0.5) / (width, height)
     return piece._replace(

@@ -62,19 +62,13 @@ class ObjectsWorld:
         return ("background", *self.things)
 
     def sample(self, seed: int, frame: int, size: tuple[int, int]) -> Scene:
-        draws, rng, priors = (
-            Draws(seed, frame),
-            Random(derive_seed(seed, frame, "objects")),
-            self.priors,
-        )
-        view, around = (
-            draws.section("camera", priors.camera),
-            draws.section("surroundings", priors.surroundings),
-        )
-        camera, taken = (
-            priors.posed_camera(size, view.fov, (0, 0, 0), 0, view.pitch, view.roll),
-            list[_Ball](),
-        )
+        draws = Draws(seed, frame)
+        rng = Random(derive_seed(seed, frame, "objects"))
+        priors = self.priors
+        view = draws.section("camera", priors.camera)
+        around = draws.section("surroundings", priors.surroundings)
+        camera = priors.posed_camera(size, view.fov, (0, 0, 0), 0, view.pitch, view.roll)
+        taken = list[_Ball]()
         count = round(draws.one("parts.count", priors.parts.count))
         parts = [
             part for i in range(count) for part in self._part(f"part{i}", camera, taken, draws, rng)
@@ -102,10 +96,8 @@ class ObjectsWorld:
     ) -> list[Instance]:
         label = rng.randrange(len(self.things))
         model = rng.choice(self.priors.assets.models()[self.things[label]])
-        pose, finish = (
-            draws.section(f"{name}.pose", self.priors.pose),
-            draws.section(f"{name}.finish", self.priors.finish),
-        )
+        pose = draws.section(f"{name}.pose", self.priors.pose)
+        finish = draws.section(f"{name}.finish", self.priors.finish)
         diagonal = float(np.linalg.norm(model.size))
         distance = pose.range or max(diagonal / (pose.size * _shorter_side(camera)), 0.6 * diagonal)
         if not (place := _free_place(camera, distance, diagonal / 2, taken, rng)):
@@ -159,7 +151,8 @@ def _free_place(
 ) -> _Ball | None:
     """A place in view whose bounding sphere meets no other; it joins `taken`."""
     for _ in range(TRIES):
-        x, y = rng.uniform(0.08, 0.92) * camera.width, rng.uniform(0.08, 0.92) * camera.height
+        x = rng.uniform(0.08, 0.92) * camera.width
+        y = rng.uniform(0.08, 0.92) * camera.height
         ray = unit(np.array([(x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, 1]))
         centre = camera.to_world[:3, :3] @ ray * distance
         if all(np.linalg.norm(centre - other.centre) >= radius + other.radius for other in taken):
@@ -183,7 +176,8 @@ def _surface(rng: Random) -> Material:
 
 
 def _floor(taken: list[_Ball], typical: float, rng: Random) -> Instance:
-    mesh, reach = MeshBuilder(), 300.0
+    mesh = MeshBuilder()
+    reach = 300.0
     mesh.quad([(x * reach, y * reach, 0) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))])
     lowest = min([ball.centre[2] - ball.radius for ball in taken] + [-0.1 * typical])
     to_world = _pose(np.array([0, 0, lowest]), typical * rng.uniform(0.1, 0.5), rng.uniform(0, 360))
@@ -196,11 +190,13 @@ def _backdrop(photo: Texture, camera: Camera, taken: list[_Ball], rng: Random) -
         [float(np.linalg.norm(ball.centre)) + ball.radius for ball in taken] + [1e-3]
     )
     half = np.array([camera.width / camera.fx, camera.height / camera.fy]) / 2
-    reach, mesh = half * (4 if camera.distortion else 1.5), MeshBuilder()
+    reach = half * (4 if camera.distortion else 1.5)
+    mesh = MeshBuilder()
     mesh.quad([(x * reach[0], y * reach[1], 1) for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))])
     shown = half / photo.pixels.shape[1::-1]
     shown *= rng.uniform(0.3, 0.5) / shown.max()
-    centre, flat = [rng.uniform(side, 1 - side) for side in shown], mesh.build()
+    centre = [rng.uniform(side, 1 - side) for side in shown]
+    flat = mesh.build()
     uv = (flat.corners[..., :2] * (1, -1) / half * shown + centre).astype(np.float32)
     to_world = camera.to_world @ np.diag([distance, distance, distance, 1])
     return Instance(

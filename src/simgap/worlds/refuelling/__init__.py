@@ -47,11 +47,9 @@ class RefuellingWorld:
 
     def sample(self, seed: int, frame: int, size: tuple[int, int]) -> Scene:
         clip, place = divmod(frame, self.clip_length)
-        draws, own, rng = (
-            Draws(seed, clip),
-            Draws(seed, frame),
-            Random(derive_seed(seed, clip, "looks")),
-        )
+        draws = Draws(seed, clip)
+        own = Draws(seed, frame)
+        rng = Random(derive_seed(seed, clip, "looks"))
         approach, view, drogue, tanker, ground = (
             draws.section(name, getattr(self.priors, name))
             for name in ("approach", "camera", "drogue", "tanker", "ground")
@@ -64,7 +62,8 @@ class RefuellingWorld:
             place / max(1, self.clip_length - 1)
         )
         distance = own.recorded["range"] = approach.first_range * closing
-        bearing, elevation = approach.bearing + sway.bearing, approach.elevation + sway.elevation
+        bearing = approach.bearing + sway.bearing
+        elevation = approach.elevation + sway.elevation
         mouth = (
             distance
             * Camera.posed(size, 1, (0, 0, 0), view.yaw + bearing, view.pitch + elevation).to_world[
@@ -81,7 +80,8 @@ class RefuellingWorld:
 
 
 def _placed(position: np.ndarray, scale: float, tilt: float = 0.0) -> np.ndarray:
-    c, s = math.cos(math.radians(tilt)), math.sin(math.radians(tilt))
+    c = math.cos(math.radians(tilt))
+    s = math.sin(math.radians(tilt))
     to_world = np.eye(4)
     to_world[:3] = np.column_stack([scale * np.array([[c, 0, -s], [0, 1, 0], [s, 0, c]]), position])
     return to_world

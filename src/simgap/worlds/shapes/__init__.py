@@ -58,7 +58,8 @@ def _shapes(kind: str) -> list[_Shape]:
     shapes = []
     for variant in range(KINDS[kind].variants):
         mesh = KINDS[kind].make(Random(derive_seed("shape", kind, variant)))
-        low, high = mesh.corners.min(axis=(0, 1)).tolist(), mesh.corners.max(axis=(0, 1)).tolist()
+        low = mesh.corners.min(axis=(0, 1)).tolist()
+        high = mesh.corners.max(axis=(0, 1)).tolist()
         on_stem = KINDS[kind].footprint < 1 or KINDS[kind].keeps_proportions
         x, y = (0.0, 0.0) if on_stem else ((low[0] + high[0]) / 2, (low[1] + high[1]) / 2)
         size = (high[0] - low[0], high[1] - low[1], high[2] - max(low[2], 0))
@@ -68,7 +69,8 @@ def _shapes(kind: str) -> list[_Shape]:
 
 def fit(item: Marked, rng: Random) -> tuple[Mesh, np.ndarray]:
     """A shape of the item's kind, and the transform that gives it the item's size and place."""
-    shapes, kind = _shapes(item.kind), KINDS[item.kind]
+    shapes = _shapes(item.kind)
+    kind = KINDS[item.kind]
     wanted = (item.length, item.breadth, item.height)
     if not kind.keeps_proportions:
         shapes = sorted(shapes, key=lambda shape: _distortion(shape.size, wanted))
@@ -78,7 +80,8 @@ def fit(item: Marked, rng: Random) -> tuple[Mesh, np.ndarray]:
 
 def fit_model(item: Marked, model: CadModel) -> tuple[Mesh, np.ndarray]:
     """The same for a user's model, whose front is along +X."""
-    (length, breadth, height), label = model.size, KINDS[item.kind].label
+    (length, breadth, height) = model.size
+    label = KINDS[item.kind].label
     # A building's front faces -Y, and a vehicle is longer than it is broad, whatever its file says.
     if item.kind == "building" or (label == "vehicle" and breadth > length):
         item = item._replace(
@@ -88,11 +91,13 @@ def fit_model(item: Marked, model: CadModel) -> tuple[Mesh, np.ndarray]:
 
 
 def _placed(item: Marked, shape: _Shape) -> tuple[Mesh, np.ndarray]:
-    (mesh, size, foot), wanted = shape, (item.length, item.breadth, item.height)
+    (mesh, size, foot) = shape
+    wanted = (item.length, item.breadth, item.height)
     sx, sy, sz = (target / (side or target) for target, side in zip(wanted, size, strict=True))
     if KINDS[item.kind].keeps_proportions:
         sx = sy = sz
-    c, s = math.cos(item.heading), math.sin(item.heading)
+    c = math.cos(item.heading)
+    s = math.sin(item.heading)
     to_world = np.array(
         [
             [c * sx, -s * sy, 0, item.x - c * sx * foot[0] + s * sy * foot[1]],

@@ -18,7 +18,8 @@ STATIONS = {"centre": (-0.3, 0.0, -0.03), "left": (-0.2, 0.36, 0.0), "right": (-
 @cache
 def drogue(variant: int) -> Mesh:
     """A basket of unit width, whose mouth is at the origin and whose coupling is at x = 1."""
-    rng, mesh = Random(derive_seed("drogue", variant)), MeshBuilder()
+    rng = Random(derive_seed("drogue", variant))
+    mesh = MeshBuilder()
     inner = rng.uniform(0.3, 0.4)
     canopy = [
         (0.04, inner),
@@ -38,7 +39,8 @@ def drogue(variant: int) -> Mesh:
 
 
 def probe(start: np.ndarray, tip: np.ndarray) -> Mesh:
-    mesh, shares = MeshBuilder(), np.array([0, 0.8, 0.81, 0.9, 0.91, 0.98, 1])[:, None]
+    mesh = MeshBuilder()
+    shares = np.array([0, 0.8, 0.81, 0.9, 0.91, 0.98, 1])[:, None]
     radii = [0.045, 0.035, 0.045, 0.045, 0.036, 0.03, 0.008]
     mesh.tube(
         start + shares * (tip - start),
@@ -51,7 +53,8 @@ def probe(start: np.ndarray, tip: np.ndarray) -> Mesh:
 
 def hose(start: np.ndarray, end: np.ndarray) -> Mesh:
     """It leaves the drogue level and curves up to the tanker; bands mark its length."""
-    mesh, along = MeshBuilder(), np.linspace(0, 1, 49)[:, None]
+    mesh = MeshBuilder()
+    along = np.linspace(0, 1, 49)[:, None]
     path = start + (end - start) * along ** np.array([1, 1, 1.7])
     mesh.tube(path, 0.04, np.where(np.arange(48) % 8 == 5, BRIGHT_PART, DARK_PART))
     return mesh.build()
@@ -60,8 +63,11 @@ def hose(start: np.ndarray, end: np.ndarray) -> Mesh:
 @cache
 def tanker(kind: str, variant: int) -> Mesh:
     """A tanker of unit span. Jets have low swept wings; propeller aircraft high straight ones."""
-    rng, mesh, is_jet = Random(derive_seed("tanker", kind, variant)), MeshBuilder(), kind == "jet"
-    girth, root = rng.uniform(0.042, 0.056), -0.02 if is_jet else 0.04
+    rng = Random(derive_seed("tanker", kind, variant))
+    mesh = MeshBuilder()
+    is_jet = kind == "jet"
+    girth = rng.uniform(0.042, 0.056)
+    root = -0.02 if is_jet else 0.04
     hull = [
         (-0.5, 0.035, 0.05),
         (-0.42, 0.025, 0.45),
@@ -106,10 +112,8 @@ def _aerofoil(
 
 
 def _engine(mesh: MeshBuilder, rng: Random, mount: np.ndarray, is_jet: bool) -> None:
-    centre, radius = (
-        mount + np.array([0.06, 0, -0.028 if is_jet else -0.008]),
-        0.024 if is_jet else 0.015,
-    )
+    centre = mount + np.array([0.06, 0, -0.028 if is_jet else -0.008])
+    radius = 0.024 if is_jet else 0.015
     path = [centre + np.array([x, 0, 0]) for x in (-0.05, -0.049, -0.02, 0.04, 0.041)]
     mesh.tube(
         path, radius * np.array([0.02, 0.6, 1, 1, 0.02]), [DARK_PART, SKIN, SKIN, DARK_PART], 12

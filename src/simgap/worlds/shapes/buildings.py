@@ -35,12 +35,14 @@ class _Wall:
     """Draws on one outside wall, in metres along it, up it and out of it."""
 
     def __init__(self, mesh: MeshBuilder, start: tuple[float, float], end: tuple[float, float]):
-        self.mesh, self.start = mesh, start
+        self.mesh = mesh
+        self.start = start
         self.width = float(np.hypot(end[0] - start[0], end[1] - start[1]))
         self.along = ((end[0] - start[0]) / self.width, (end[1] - start[1]) / self.width)
 
     def point(self, u: float, z: float, out: float) -> tuple[float, float, float]:
-        (x, y), (dx, dy) = self.start, self.along
+        (x, y) = self.start
+        (dx, dy) = self.along
         return x + u * dx + out * dy, y + u * dy - out * dx, z
 
     def panel(self, u0: float, u1: float, z0: float, z1: float, out: float, slot: int) -> None:
@@ -79,9 +81,12 @@ def building(rng: Random) -> Mesh:
         balconies=rng.random() < 0.12,
     )
     storeys = rng.choice([1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 7])
-    x, y = rng.uniform(3, 7) * rng.choice([1, 1, 1.9]), rng.uniform(4, 6.5)
+    x = rng.uniform(3, 7) * rng.choice([1, 1, 1.9])
+    y = rng.uniform(4, 6.5)
     plan = [(-x, -y), (x, -y), (x, y), (-x, y)]
-    mesh, shops, bay = MeshBuilder(), rng.random() < 0.55, rng.uniform(2.1, 3.4)
+    mesh = MeshBuilder()
+    shops = rng.random() < 0.55
+    bay = rng.uniform(2.1, 3.4)
     for side in range(4):
         wall = _Wall(mesh, plan[side], plan[(side + 1) % 4])
         if side == 2 or (side and rng.random() < 0.3):
@@ -96,7 +101,8 @@ def building(rng: Random) -> Mesh:
 def _facade(
     wall: _Wall, rng: Random, style: _Style, storeys: int, bays: int, shops: bool, front: bool
 ) -> None:
-    bay, door = wall.width / bays, rng.randrange(bays)
+    bay = wall.width / bays
+    door = rng.randrange(bays)
     for storey in range(storeys):
         z = storey * style.storey
         for index in range(bays):
@@ -123,8 +129,10 @@ def _facade(
 
 def _window(wall: _Wall, rng: Random, style: _Style, cell: tuple[float, ...]) -> None:
     margin = (cell[1] - cell[0]) * (1 - style.window_share) / 2
-    u0, u1 = cell[0] + margin, cell[1] - margin
-    z0, z1 = cell[2] + style.sill * style.storey, cell[2] + style.lintel * style.storey
+    u0 = cell[0] + margin
+    u1 = cell[1] - margin
+    z0 = cell[2] + style.sill * style.storey
+    z1 = cell[2] + style.lintel * style.storey
     wall.opening(cell, (u0, u1, z0, z1), style.recess, BLIND if rng.random() < 0.2 else GLASS)
     for u in np.linspace(u0 + 0.035, u1 - 0.035, style.bars + 2):
         wall.panel(u - 0.035, u + 0.035, z0, z1, 0.03 - style.recess, FRAME)
@@ -138,7 +146,9 @@ def _window(wall: _Wall, rng: Random, style: _Style, cell: tuple[float, ...]) ->
 
 
 def _shop_window(wall: _Wall, cell: tuple[float, ...], is_door: bool) -> None:
-    u0, u1, top = cell[0] + 0.16, cell[1] - 0.16, cell[3] - 0.75
+    u0 = cell[0] + 0.16
+    u1 = cell[1] - 0.16
+    top = cell[3] - 0.75
     wall.opening(cell, (u0, u1, 0.05 if is_door else 0.5, top), 0.7 if is_door else 0.12, DISPLAY)
     wall.block(cell[0], u0 + 0.01, 0, top, 0.06, SHOP)
     wall.block(u1 - 0.01, cell[1], 0, top, 0.05, SHOP)
@@ -170,7 +180,8 @@ def _flat_roof(mesh: MeshBuilder, rng: Random, x: float, y: float, eaves: float)
 def _pitched_roof(mesh: MeshBuilder, rng: Random, x: float, y: float, eaves: float) -> None:
     gable_to_street = x < 5 and rng.random() < 0.45
     long, wide = (y, x) if gable_to_street else (x, y)
-    ridge, hip = eaves + wide * rng.uniform(0.45, 0.9), rng.choice([0, 0, 0.6 * min(long, wide)])
+    ridge = eaves + wide * rng.uniform(0.45, 0.9)
+    hip = rng.choice([0, 0, 0.6 * min(long, wide)])
 
     def point(a: float, b: float, z: float) -> tuple[float, float, float]:
         return (b, a, z) if gable_to_street else (a, b, z)
@@ -183,11 +194,9 @@ def _pitched_roof(mesh: MeshBuilder, rng: Random, x: float, y: float, eaves: flo
         mesh.quad([*foot, peak, peak], ROOF if hip else WALL)
     mesh.box((-x - 0.03, -y - 0.28, eaves - 0.16), (x + 0.03, y + 0.28, eaves + 0.01), TRIM)
     for _ in range(rng.randrange(4)):
-        cx, cy, top = (
-            rng.uniform(0.5 - x, x - 0.5),
-            rng.uniform(-y, y) / 2,
-            ridge + rng.uniform(0.5, 1.3),
-        )
+        cx = rng.uniform(0.5 - x, x - 0.5)
+        cy = rng.uniform(-y, y) / 2
+        top = ridge + rng.uniform(0.5, 1.3)
         mesh.box((cx - 0.3, cy - 0.55, eaves), (cx + 0.3, cy + 0.55, top), WALL)
         for pot in (-0.3, 0.1):
             mesh.box((cx - 0.1, cy + pot, top - 0.1), (cx + 0.1, cy + pot + 0.2, top + 0.45), ROOF)
@@ -199,7 +208,8 @@ def _pitched_roof(mesh: MeshBuilder, rng: Random, x: float, y: float, eaves: flo
 
 
 def garden_wall(rng: Random) -> Mesh:
-    mesh, height = MeshBuilder(), rng.uniform(1.0, 2.2)
+    mesh = MeshBuilder()
+    height = rng.uniform(1.0, 2.2)
     mesh.box((-2.3, -0.15, 0), (2.5, 0.15, height), WALL)
     mesh.box((-2.32, -0.2, height - 0.01), (2.51, 0.2, height + 0.08), TRIM)
     mesh.box((-2.5, -0.23, 0), (-2.1, 0.23, height + 0.25), WALL)

@@ -12,7 +12,9 @@ POST, FACE, HOUSING, LAMP = range(4)
 
 
 def lamp_post(rng: Random) -> Mesh:
-    mesh, height, reach = MeshBuilder(), rng.uniform(6, 9), rng.uniform(0.2, 1.4)
+    mesh = MeshBuilder()
+    height = rng.uniform(6, 9)
+    reach = rng.uniform(0.2, 1.4)
     mesh.tube([(0, 0, z) for z in (0, 1.2, 1.3, height)], [0.1, 0.1, 0.065, 0.045], POST, sides=6)
     mesh.tube([(0, 0, height - 0.05), (0, -reach, height + 0.2)], 0.035, POST, sides=5)
     mesh.ellipsoid((0, -reach, height + 0.2), (0.15, 0.4, 0.1), POST, sides=6)
@@ -20,7 +22,9 @@ def lamp_post(rng: Random) -> Mesh:
 
 
 def sign(rng: Random) -> Mesh:
-    mesh, height, half = MeshBuilder(), rng.uniform(2.5, 3.4), rng.uniform(0.25, 0.45)
+    mesh = MeshBuilder()
+    height = rng.uniform(2.5, 3.4)
+    half = rng.uniform(0.25, 0.45)
     mesh.tube([(0, 0, 0), (0, 0, height)], 0.045, POST, sides=6)
     style = rng.choice(["signal", "disc", "plate"])
     if style == "signal":
@@ -36,13 +40,16 @@ def sign(rng: Random) -> Mesh:
 
 def bollard(rng: Random) -> Mesh:
     """A post, or at its widest a litter bin."""
-    mesh, radius = MeshBuilder(), rng.choice([0.07, 0.1, 0.26])
+    mesh = MeshBuilder()
+    radius = rng.choice([0.07, 0.1, 0.26])
     mesh.tube([(0, 0, z) for z in (0, 0.92, 1.0)], [radius, radius, 0.01], POST)
     return mesh.build()
 
 
 def railing(rng: Random) -> Mesh:
-    mesh, height, bar = MeshBuilder(), rng.uniform(1.0, 1.7), rng.choice([0.012, 0.012, 0.06])
+    mesh = MeshBuilder()
+    height = rng.uniform(1.0, 1.7)
+    bar = rng.choice([0.012, 0.012, 0.06])
     for x in np.arange(-2.45, 2.5, 0.14):
         mesh.box((x - bar, -0.012, 0), (x + bar, 0.012, height), POST)
     for z in (0.15, height - 0.15):

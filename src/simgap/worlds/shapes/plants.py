@@ -22,7 +22,8 @@ Rng = np.random.Generator
 
 
 def leafy_tree(random: Random) -> Mesh:
-    rng, mesh = np.random.default_rng(random.getrandbits(63)), MeshBuilder()
+    rng = np.random.default_rng(random.getrandbits(63))
+    mesh = MeshBuilder()
     tips = _branches(mesh, rng, levels=3)[:, 1]
     for centre in tips[rng.permutation(len(tips))[:30]]:
         _clump(mesh, rng, centre, rng.uniform(0.8, 1.5) * np.array([1, 1, 0.75]), 210, 0.19)
@@ -30,8 +31,10 @@ def leafy_tree(random: Random) -> Mesh:
 
 
 def bare_tree(random: Random) -> Mesh:
-    rng, mesh = np.random.default_rng(random.getrandbits(63)), MeshBuilder()
-    shoots, weeping = _branches(mesh, rng, levels=4), rng.choice([0.35, 0.35, -0.6])
+    rng = np.random.default_rng(random.getrandbits(63))
+    mesh = MeshBuilder()
+    shoots = _branches(mesh, rng, levels=4)
+    weeping = rng.choice([0.35, 0.35, -0.6])
     for count, length, width in ((9, 1.2, 0.035), (6, 0.7, 0.022)):
         parents = np.repeat(shoots, count, axis=0)
         growth = parents[:, 1] - parents[:, 0]
@@ -45,7 +48,8 @@ def bare_tree(random: Random) -> Mesh:
 
 
 def conifer(random: Random) -> Mesh:
-    rng, mesh = np.random.default_rng(random.getrandbits(63)), MeshBuilder()
+    rng = np.random.default_rng(random.getrandbits(63))
+    mesh = MeshBuilder()
     mesh.tube([(0, 0, 0), (0, 0, 10)], [0.22, 0.03], BARK, sides=5)
     taper = rng.uniform(0.5, 1.0)
     for height in np.linspace(1.8, 10.5, 30):
@@ -56,7 +60,8 @@ def conifer(random: Random) -> Mesh:
 
 
 def bush(random: Random) -> Mesh:
-    rng, mesh = np.random.default_rng(random.getrandbits(63)), MeshBuilder()
+    rng = np.random.default_rng(random.getrandbits(63))
+    mesh = MeshBuilder()
     for _ in range(9):
         centre = rng.uniform((-0.9, -0.9, 0.3), (0.9, 0.9, 1.5))
         _clump(mesh, rng, centre, rng.uniform(0.55, 0.95, 3), 330, 0.085)
@@ -64,7 +69,8 @@ def bush(random: Random) -> Mesh:
 
 
 def hedge(random: Random) -> Mesh:
-    rng, mesh = np.random.default_rng(random.getrandbits(63)), MeshBuilder()
+    rng = np.random.default_rng(random.getrandbits(63))
+    mesh = MeshBuilder()
     half = np.array([2.5, 0.45, 0.85])
     mesh.box((-2.42, -0.37, 0), (2.42, 0.37, 1.6), INNER)
     points = rng.uniform(-1, 1, (3200, 3))
@@ -80,11 +86,13 @@ def hedge(random: Random) -> Mesh:
 
 def _branches(mesh: MeshBuilder, rng: Rng, levels: int) -> np.ndarray:
     """Grow a trunk and limbs; return the outer limbs (N, 2, 3) as start and end."""
-    spread, trunk = rng.uniform(0.4, 0.7), rng.uniform(2.3, 3.4)
+    spread = rng.uniform(0.4, 0.7)
+    trunk = rng.uniform(2.3, 3.4)
     limbs = [(np.zeros(3), np.array([*rng.normal(0, 0.12, 2), trunk]))]
     outer = []
     for level in range(levels + 1):
-        radius, children = 0.24 * 0.54**level, []
+        radius = 0.24 * 0.54**level
+        children = []
         for start, end in limbs:
             middle = (start + end) / 2 + rng.normal(0, 0.07, 3)
             radii = radius * np.array([1, 0.85, 0.68])

@@ -30,9 +30,12 @@ _PLASTICS = (
 @cache
 def solid(variant: int) -> Mesh:
     """Up to three boxes, balls and turned shapes, which fit in a sphere of unit diameter."""
-    rng, mesh = np.random.default_rng(derive_seed("solid", variant)), MeshBuilder()
+    rng = np.random.default_rng(derive_seed("solid", variant))
+    mesh = MeshBuilder()
     for _ in range(rng.integers(1, 4)):
-        centre, half, kind = rng.uniform(-0.1, 0.1, 3), rng.uniform(0.03, 0.19, 3), rng.integers(3)
+        centre = rng.uniform(-0.1, 0.1, 3)
+        half = rng.uniform(0.03, 0.19, 3)
+        kind = rng.integers(3)
         if kind == 0:
             mesh.box(centre - half, centre + half)
         elif kind == 1:

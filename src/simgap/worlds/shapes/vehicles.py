@@ -84,8 +84,11 @@ def _vehicle(
 
 def _lower_body(mesh: MeshBuilder, rng: Random, body: _Body) -> None:
     floor = 0.62 * body.wheel
-    bonnet, droop, rounding = body.cabin[3], rng.uniform(0.1, 0.24), rng.uniform(0.12, 0.28)
-    lamp_from, lamp_low = rng.choice([0.4, 0.62]), rng.choice([0.1, 0.4])
+    bonnet = body.cabin[3]
+    droop = rng.uniform(0.1, 0.24)
+    rounding = rng.uniform(0.12, 0.28)
+    lamp_from = rng.choice([0.4, 0.62])
+    lamp_low = rng.choice([0.1, 0.4])
     rear_plate = rng.choice([-0.3, 0.25])
 
     def warp(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -96,8 +99,11 @@ def _lower_body(mesh: MeshBuilder, rng: Random, body: _Body) -> None:
         return x * reach, y * width, floor + (top - floor) * (z + 1) / 2
 
     def slots(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-        front, rear, out = x > 0.94, x < -0.94, np.abs(y)
-        ends, lamps = np.abs(x) == 1, (z > lamp_low) & (z < 0.75) & (out > lamp_from)
+        front = x > 0.94
+        rear = x < -0.94
+        out = np.abs(y)
+        ends = np.abs(x) == 1
+        lamps = (z > lamp_low) & (z < 0.75) & (out > lamp_from)
         rules = [
             (z < -0.75, TRIM),
             (front & lamps, HEADLAMP),
@@ -120,7 +126,8 @@ def _lower_body(mesh: MeshBuilder, rng: Random, body: _Body) -> None:
 
 def _cabin(mesh: MeshBuilder, body: _Body, windows: int, glazed_from: float, decks: int) -> None:
     rear_foot, rear_top, front_top, front_foot = (end * body.length / 2 for end in body.cabin)
-    base, lean = body.belt - 0.07, 0.2 if body.height < 1.85 else 0.06
+    base = body.belt - 0.07
+    lean = 0.2 if body.height < 1.85 else 0.06
     pillars = np.linspace(-0.86, 0.93, windows + 1)
     pillar = 0.09 / (front_foot - rear_foot)
     rows = [(-0.75, 0.75)] if decks == 1 else [(-0.9, -0.2), (0.2, 0.8)]

@@ -40,7 +40,8 @@ class StreetWorld:
         return cls(priors)
 
     def sample(self, seed: int, frame: int, size: tuple[int, int]) -> Scene:
-        draws, assets = Draws(seed, frame), self.priors.assets
+        draws = Draws(seed, frame)
+        assets = self.priors.assets
         layout, camera, objects = self.arrange(draws, size)
         light = self.priors.drawn_light(draws)
         instances = surfaces(layout, Random(derive_seed(seed, frame, "surfaces")))
@@ -76,11 +77,14 @@ class StreetWorld:
 
 
 def _dress(items: list[Marked], assets: Assets, is_dark: bool, rng: Random) -> list[Instance]:
-    instances, paints, models = [], dict[tuple[str, float], tuple[Material, ...]](), assets.models()
+    instances = []
+    paints = dict[tuple[str, float], tuple[Material, ...]]()
+    models = assets.models()
     for item in items:
         kind = KINDS[item.kind]
         if item.kind in models and rng.random() < assets.share:
-            model, bare = rng.choice(models[item.kind]), finish(rng)
+            model = rng.choice(models[item.kind])
+            bare = finish(rng)
             mesh, to_world = fit_model(item, model)
             paint = tuple(material or bare for material in model.materials)
         else:

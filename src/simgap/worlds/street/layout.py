@@ -53,7 +53,8 @@ class Layout:
 
     def lanes(self) -> list[tuple[float, bool]]:
         """Each lane's centre, and whether it runs the camera's way."""
-        count, side = round(self.road.lanes), 1 if self.road.traffic_side == "left" else -1
+        count = round(self.road.lanes)
+        side = 1 if self.road.traffic_side == "left" else -1
         return [
             (side * (self.half_width - (i + 0.5) * self.road.lane_width), i < count / 2)
             for i in range(count)
@@ -75,23 +76,30 @@ class Layout:
 def draw_layout(priors: StreetPriors, draws: Draws) -> Layout:
     layout = Layout(draws.section("road", priors.road), [])
     for side, name in ((1, "left"), (-1, "right")):
-        start, after_junction, index = BEHIND, False, 0
+        start = BEHIND
+        after_junction = False
+        index = 0
         while start < layout.road.length - 10:
             drawn = draws.section(f"blocks.{name}{index}", priors.blocks)
             drawn.use = getattr(drawn, f"use_in_{layout.road.district}")
             if layout.road.district == "country":
-                drawn.paving, drawn.parking_width = "grass", 0
+                drawn.paving = "grass"
+                drawn.parking_width = 0
             end = start + drawn.length
             if end + drawn.side_street > layout.road.length - 20:
-                end, drawn.side_street = layout.road.length - 8, 8.0
+                end = layout.road.length - 8
+                drawn.side_street = 8.0
             kerb = layout.half_width + drawn.parking_width
             layout.blocks.append(Block(side, start, end, kerb, after_junction, drawn))
-            start, after_junction, index = end + drawn.side_street, drawn.side_street > 0, index + 1
+            start = end + drawn.side_street
+            after_junction = drawn.side_street > 0
+            index = index + 1
     return layout
 
 
 def places(layout: Layout) -> dict[str, list[Patch]]:
-    end, raised = layout.road.length, layout.road.kerb_height
+    end = layout.road.length
+    raised = layout.road.kerb_height
     found: dict[str, list[Patch]] = defaultdict(list)
     for centre, forward in layout.lanes():
         found["lane"].append(Patch(BEHIND, end, centre - 0.3, centre + 0.3, 0 if forward else 180))
@@ -107,7 +115,10 @@ def places(layout: Layout) -> dict[str, list[Patch]]:
 
 
 def _block_places(layout: Layout, block: Block) -> list[tuple[str, Patch]]:
-    side, drawn, kerb, back = block.side, block.drawn, block.kerb, block.frontage
+    side = block.side
+    drawn = block.drawn
+    kerb = block.kerb
+    back = block.frontage
     raised = layout.road.kerb_height
     with_traffic = 0 if (side == 1) == (layout.road.traffic_side == "left") else 180
 

@@ -18,7 +18,8 @@ def place_objects(
     priors: StreetPriors, layout: Layout, ego: Marked, draws: Draws
 ) -> dict[str, list[Marked]]:
     """Every object but the camera's own car, by population. No two footprints overlap."""
-    ground, patches = Ground([ego]), places(layout)
+    ground = Ground([ego])
+    patches = places(layout)
     rng = Random(derive_seed(*draws.stream, "frontages"))
     rows = (item for block in layout.blocks for item in _frontage(priors, layout, block, rng))
     placed = {"frontages": _fitting(ground, rows)}
@@ -59,7 +60,8 @@ def _beside(priors: StreetPriors, layout: Layout, leader: Marked, rng: Random) -
     length, breadth, height = _size(priors, leader.kind, rng)
     outward = (leader.y - layout.locate(leader.x, 0.0)[0]) * math.cos(leader.heading)
     step = math.copysign((leader.breadth + breadth) / 2 + 0.02, outward)
-    x, y = leader.x - step * math.sin(leader.heading), leader.y + step * math.cos(leader.heading)
+    x = leader.x - step * math.sin(leader.heading)
+    y = leader.y + step * math.cos(leader.heading)
     return leader._replace(x=x, y=y, length=length, breadth=breadth, height=height)
 
 
@@ -73,7 +75,8 @@ def _propose(
 ) -> Marked:
     """One draw of position, then kind, then size given the kind and heading given the place."""
     (patch,) = rng.choices(patches, cum_weights=lengths)
-    s, t = rng.uniform(patch.start, patch.end), rng.uniform(patch.t0, patch.t1)
+    s = rng.uniform(patch.start, patch.end)
+    t = rng.uniform(patch.t0, patch.t1)
     kind = population.kind.at(rng.random())
     heading = patch.heading + population.heading.at(rng.random())
     return _marked(layout, kind, s, t, heading, _size(priors, kind, rng), patch.base)

@@ -53,7 +53,8 @@ def _wetted(material: Material, roughness: float) -> Material:
 
 
 def _road_paints(layout: Layout, rng: Random) -> tuple[Material, ...]:
-    road, white = layout.road, layout.road.marking_albedo
+    road = layout.road
+    white = layout.road.marking_albedo
     return (
         _wetted(patterned(rng, "asphalt", _grey(rng, road.albedo)), road.roughness),
         patterned(rng, "wear" if white < 0.35 else "asphalt", (white, white, 0.96 * white)),
@@ -88,13 +89,16 @@ class _Painter:
     """Lays strokes on the road, each a little above the last so that none share a plane."""
 
     def __init__(self, layout: Layout) -> None:
-        self.layout, self.mesh, self.lift = layout, MeshBuilder(), 0.003
+        self.layout = layout
+        self.mesh = MeshBuilder()
+        self.lift = 0.003
 
     def stroke(
         self, s0: float, t0: float, s1: float, t1: float, width: float, slot: int = WHITE
     ) -> None:
         length = math.hypot(s1 - s0, t1 - t0)
-        ds, dt = (t0 - t1) / length * width / 2, (s1 - s0) / length * width / 2
+        ds = (t0 - t1) / length * width / 2
+        dt = (s1 - s0) / length * width / 2
         steps = math.ceil(length / 4)
         spine = [(s0 + (s1 - s0) * i / steps, t0 + (t1 - t0) * i / steps) for i in range(steps + 1)]
         self.lift += 5e-6
@@ -112,7 +116,8 @@ class _Painter:
 
 
 def _road(layout: Layout, rng: Random) -> Mesh:
-    painter, end = _Painter(layout), layout.road.length
+    painter = _Painter(layout)
+    end = layout.road.length
     painter.mesh.quad([(-FAR, -FAR, 0), (end + 1, -FAR, 0), (end + 1, FAR, 0), (-FAR, FAR, 0)])
     dash, period = rng.choice([(2, 6), (4, 6), (3, 9), (1, 3), (6, 6)])
     if rng.random() < 0.85:
@@ -129,7 +134,8 @@ def _road(layout: Layout, rng: Random) -> Mesh:
 
 
 def _edge_lines(painter: _Painter, block: Block, style: str) -> None:
-    start, end = max(block.start + 2, BEHIND / 4), block.end - 2
+    start = max(block.start + 2, BEHIND / 4)
+    end = block.end - 2
     lane_edge = block.side * painter.layout.half_width
     if block.drawn.side_street:
         painter.dashes(block.end - 2, block.end + block.drawn.side_street + 2, lane_edge, 0.6, 1.0)
@@ -148,7 +154,8 @@ def _edge_lines(painter: _Painter, block: Block, style: str) -> None:
 
 
 def _crossing(painter: _Painter, rng: Random, s: float, lane: float) -> None:
-    half, zebra = painter.layout.half_width, rng.random() < 0.5
+    half = painter.layout.half_width
+    zebra = rng.random() < 0.5
     for t in np.arange(0.5 - half, half - 0.3, 1.0 if zebra else 0.6).tolist():
         for start, length in [(s, 3.0)] if zebra else [(s, 0.2), (s + 3, 0.2)]:
             painter.stroke(start, t, start + length, t, 0.5 if zebra else 0.2)
@@ -161,7 +168,8 @@ def _arrow(painter: _Painter, rng: Random, s: float, lane: float) -> None:
 
 
 def _hatching(painter: _Painter, rng: Random, s: float, lane: float) -> None:
-    half, slot = rng.uniform(0.6, 1.5), rng.choice([WHITE, YELLOW])
+    half = rng.uniform(0.6, 1.5)
+    slot = rng.choice([WHITE, YELLOW])
     for side in (-1, 1):
         painter.stroke(s, lane + side * half, s + 12, lane + side * half, 0.1, slot)
     for step in range(0, 12, 2):

@@ -1,0 +1,57 @@
+"""The command `predict`."""
+
+from pathlib import Path
+
+from simgap.core.errors import SimgapError
+from simgap.core.files import PathLike, new_folder, require_unused
+from simgap.core.results import Written
+from simgap.data.loading import DataLike, open_dataset
+from simgap.train.card import ModelCard
+
+
+def predict(
+    model: PathLike,
+    images: DataLike,
+    out: PathLike,
+    *,
+    draw: bool = True,
+    confidence: float = 0.25,
+    crf: bool | None = None,
+    network: object = None,
+) -> Written:
+    """Write a model's predictions.
+
+    Args:
+        model: A model folder.
+        images: A photo, a folder of photos, or a dataset (its test split, unless one is named).
+        out: A new or empty folder to write.
+        draw: For a detector, also write each photo with its boxes.
+        confidence: The least score of a drawn box.
+        crf: Whether a segmenter's masks go through the dense CRF; by default, as trained.
+        network: If the model was your own `nn.Module`, one like it to load the weights into.
+    """
+    card = ModelCard.read(Path(model))
+    task = card.settings.task
+    if crf and "crf" in task.unused_settings:
+        raise SimgapError(f"{model}: is a detector, and the CRF refines masks; leave out --crf")
+    if network is not None and not card.settings.spec.is_own:
+        raise SimgapError(f"{model}: is {card.settings.model}, not your module; leave out network")
+    require_unused(Path(out))
+    whole, split = open_dataset(images, task.labels, names=card.classes)  # no label is read
+    default = "all" if whole.format == "images" else whole.default_split(task.labels, "test", "val")
+    dataset = whole.pick(split or default).require_images()
+    from simgap.report.drawing import save_drawn
+    from simgap.train.prediction import predict_dataset
+
+    with new_folder(Path(out)) as folder:
+        predicted = predict_dataset(Path(model), dataset, folder, crf, network)
+        for sample in predicted if draw else ():
+            save_drawn(
+                folder / "drawn" / f"{sample.name}.jpg", task, sample, card.classes, confidence
+            )
+    return Written(
+        out=str(out),
+        images=len(dataset),
+        classes=list(card.classes),
+        notes=[f"predicted for {dataset}"],
+    )

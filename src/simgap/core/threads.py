@@ -1,0 +1,26 @@
+"""Work on several threads."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from simgap.core.progress import track
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+THREADS = min(8, os.cpu_count() or 1)  # with more, they would only wait for the GIL
+_AT_ONCE = 32  # bounds the results that wait to be taken
+
+
+def thread_map(
+    work: Callable[[In], Out], items: Iterable[In], label: str | None = None
+) -> Iterator[Out]:
+    """`map` on all cores; with a `label`, it shows progress."""
+    total = len(items) if isinstance(items, Sized) else None
+    waiting = iter(items)
+    with ThreadPoolExecutor(THREADS) as pool:
+        chunks = iter(lambda: list(islice(waiting, _AT_ONCE)), [])
+        results = (result for chunk in chunks for result in pool.map(work, chunk))
+        yield from track(results, total, label) if label else results

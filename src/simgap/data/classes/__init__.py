@@ -1,0 +1,1 @@
+"""Class tables, and mappings from one list of classes to another."""

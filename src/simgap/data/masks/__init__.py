@@ -1,0 +1,1 @@
+"""Masks on disk: image files, polygons and run-length codes."""

@@ -1,0 +1,1 @@
+"""Predictions from any trainer: reading them, and pairing them with labels."""

@@ -1,0 +1,125 @@
+"""Predicted boxes: COCO results, or YOLO text files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from simgap.core.errors import SimgapError
+from simgap.core.labels import Classes, Sample
+from simgap.data.classes.tables import (
+    ClassTable,
+    key,
+)
+from simgap.data.dataset import UNKNOWN_SIZE, Dataset
+from simgap.data.folders import name_of
+from simgap.data.formats import coco, coco_json, yolo
+from simgap.data.formats.export import sized
+from simgap.data.formats.layout import Hints
+from simgap.data.predictions.pairing import missing_names, pair_with_truth
+from simgap.data.predictions.plausibility import (
+    numbering_fits,
+    probed,
+    require_coco_boxes,
+    require_yolo_columns,
+)
+
+
+def read_predicted_boxes(
+    path: Path, truth: Dataset, names: ClassTable | None, mapped: Classes
+) -> Dataset:
+    """Boxes in their own classes, under the names of the `truth` samples that they are for.
+    `mapped` are the classes that the truth will be scored in, if not its own."""
+    found = _yolo(path, truth, names, mapped) if path.is_dir() else _coco(path, truth, names)
+    as_written = pair_with_truth(found, truth)
+    pairs = [(_in_frame_of(own, true, found), true) for own, true in as_written]
+    require_convention = require_yolo_columns if path.is_dir() else require_coco_boxes
+    require_convention(path, probed(as_written))
+    if found.borrowed and not numbering_fits(probed(pairs), found.box_classes, truth.box_classes):
+        raise SimgapError(
+            f"{path}: its class numbers do not seem to be those of {truth.path}; "
+            "pass --pred-names with the model's own"
+        )
+    return replace(found, samples=tuple(own for own, _ in pairs))
+
+
+def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
+    """The prediction under the truth's name, with its boxes at the truth's scale."""
+    boxes = own.boxes
+    if boxes is not None and own.size != true.size:
+        if own.size == UNKNOWN_SIZE:
+            boxes = boxes.moved(sized(true), 0)
+        elif true.size == UNKNOWN_SIZE:
+            width, height = own.size or sized(true)
+            boxes = boxes.moved((1 / width, 1 / height), 0)
+        elif own.size and true.size:
+            raise SimgapError(
+                f"{found.path}: takes '{own.name}' to be {own.size[0]}x{own.size[1]}, "
+                "but its labels "
+                f"say {true.size[0]}x{true.size[1]}; predict at the original size"
+            )
+    return replace(own, name=true.name, boxes=boxes)
+
+
+def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
+    content = coco_json.decode(path)
+    if isinstance(content, list):
+        content = coco_json.CocoFile(_images_of(content), content)
+    if borrowed := not content.categories and not names:
+        # Against YOLO labels, trainers count categories from 0 or from 1 as they please.
+        if content.annotations and (not truth.category_ids or truth.format == "yolo"):
+            raise missing_names(path, "its category ids")
+        names = _table_of(truth)
+    by_id = _names_by_id(truth)
+    for image in content.images:
+        image.file_name = image.file_name or by_id.get(
+            coco_json.plain_id(image.id), f"id {image.id}"
+        )
+    return replace(coco.dataset_of(content, path, Hints(names), scored=True), borrowed=borrowed)
+
+
+def _table_of(truth: Dataset) -> ClassTable:
+    return ClassTable(tuple((number, name, None) for name, number in truth.category_ids.items()))
+
+
+def _images_of(results: list[coco_json.Annotation]) -> list[coco_json.ImageRecord]:
+    ids = coco_json.column(results, "image_id")
+    named = dict(zip(ids, coco_json.column(results, "file_name"), strict=True))
+    plain = {coco_json.plain_id(image_id): name for image_id, name in named.items()}
+    return [coco_json.ImageRecord(image_id, name) for image_id, name in plain.items()]
+
+
+def _names_by_id(truth: Dataset) -> dict[int | str, str]:
+    """COCO's own ids if the truth has them; and file names, which trainers also use as ids."""
+    by_name: dict[int | str, str] = {}
+    by_id: dict[int | str, str] = {}
+    # Ids can repeat across splits, and then they mean the split that is being scored.
+    for sample in sorted(truth.samples, key=lambda sample: sample.split == truth.split):
+        by_name[sample.stem] = by_name[sample.image.name if sample.image else sample.stem] = (
+            sample.name
+        )
+        if sample.source_id is not None:
+            by_id[sample.source_id] = sample.name
+        elif sample.stem.isdecimal():
+            by_id[int(sample.stem)] = sample.name
+    return by_name | by_id
+
+
+def _yolo(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes) -> Dataset:
+    table = names or yolo.names_in(folder)
+    found = yolo.label_files(folder)
+    if found and not table and truth.format != "yolo":
+        raise missing_names(folder, "its class numbers")
+    classes, index = yolo.numbering(table or _table_of(truth))
+    samples = tuple(
+        Sample(name_of(name), boxes=yolo.read_boxes(file, index, scored=True), size=UNKNOWN_SIZE)
+        for name, file in found.items()
+    )
+    if table or not found:
+        return Dataset(folder, "yolo", samples, (), classes)
+    # A model that trained on mapped classes numbers them from 0 too.
+    used = max(int(s.boxes.labels.max(initial=0)) for s in samples if s.boxes is not None) + 1
+    if used <= len(mapped) and list(map(key, mapped[:used])) != list(map(key, classes[:used])):
+        raise missing_names(folder, "its class numbers")
+    note = f"{folder} has no class table, so its numbers were read as those of {truth.path}"
+    return Dataset(
+        folder, "yolo", samples, (), classes, truth.category_ids, notes=(note,), borrowed=True
+    )

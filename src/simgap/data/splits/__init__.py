@@ -1,0 +1,1 @@
+"""Clips, splits by clip, and leaks between splits."""

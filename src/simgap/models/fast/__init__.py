@@ -1,0 +1,1 @@
+"""Faster kernels for torchvision's detectors, with the same gradients."""

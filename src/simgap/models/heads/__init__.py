@@ -1,0 +1,1 @@
+"""Heads. Each owns its training targets, its loss and its decoding."""

@@ -1,0 +1,1 @@
+"""Cached steps, their manifests and executors. It knows nothing of vision."""

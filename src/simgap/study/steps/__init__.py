@@ -1,0 +1,1 @@
+"""The cached steps that a study is made of."""

@@ -1,0 +1,1 @@
+"""Fitting a world's priors to unlabelled real images."""
