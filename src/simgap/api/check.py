@@ -17,6 +17,7 @@ def check(
     classes: ClassesLike = None,
     names: TableLike = None,
     clips: str = "auto",
+    boxes: str = "visible",
 ) -> Check:
     """What was read from a dataset, and what looks wrong.
 
@@ -28,8 +29,9 @@ def check(
         names: The class table for labels that have none: a file, a built-in table's name, or a
             list.
         clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+        boxes: `visible` or `amodal`, for a dataset that has both.
     """
-    dataset = load_dataset(data, names, clips)
+    dataset = load_dataset(data, names, clips, boxes)
     mapping = load_class_map(classes)
     dataset = mapping.apply(dataset) if mapping else dataset
     result, sound = inspect(dataset)

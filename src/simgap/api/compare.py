@@ -1,24 +1,20 @@
 """The command `compare`."""
 
 from pathlib import Path
-from typing import Any
 
 from simgap.core.files import PathLike, new_folder, require_unused
-from simgap.core.images import read_image
 from simgap.core.labels import LabelKind
-from simgap.core.results import Comparison, Picture
+from simgap.core.results import Comparison
 from simgap.data.classes.mapping import CLASS_SETS, ClassesLike, ClassMap, by_name, load_class_map
 from simgap.data.classes.tables import TableLike
 from simgap.data.dataset import Dataset
 from simgap.data.loading import DataLike, load_dataset
 from simgap.diagnose.comparison import compare_sets
-from simgap.measure.resampling import MAX_FRAMES, some_frames
-from simgap.report.drawing import PANEL_SIDE, save_row
-from simgap.report.pages import REPORT, write_comparison
+from simgap.measure.resampling import MAX_FRAMES
+from simgap.report.pages import REPORT
+from simgap.study.output.comparison import save_comparison
 from simgap.study.steps.backbone import backbone_file
 from simgap.tasks import Task, default_task
-
-SHOWN = 4
 
 
 def compare(
@@ -67,8 +63,7 @@ def compare(
     ]
     if out:
         with new_folder(Path(out)) as folder:
-            result.pictures = _pictures(folder, result, sets[0], sets[1])
-            write_comparison(folder, result)
+            save_comparison(folder, result, sets[0], sets[1])
         result.report = str(Path(out) / REPORT)
     return result
 
@@ -89,25 +84,3 @@ def _shared_classes(sets: list[Dataset], task: Task) -> ClassMap | None:
             return class_set
     own = by_name(ours)
     return own if any(map(own.target, theirs)) else None
-
-
-def _pictures(folder: Path, result: Comparison, sim: Dataset, real: Dataset) -> list[Picture]:
-    def row(section: Any, number: int, files: list[Path | None], caption: str) -> Picture:
-        file = f"figures/{section}-{number}.jpg"
-        save_row(folder / file, [read_image(path, PANEL_SIDE) for path in files if path])
-        return Picture(section=section, file=file, caption=caption)
-
-    ours, theirs = ({sample.name: sample.image for sample in d.samples} for d in (sim, real))
-    pictures = [
-        row(side, 1, some_frames(list(files.values()), SHOWN), f"From {dataset}")
-        for side, files, dataset in (("sim", ours, sim), ("real", theirs, real))
-    ]
-    return pictures + [
-        row(
-            "unlike",
-            number,
-            [theirs[pair.real], ours[pair.sim]],
-            f"{pair.real}, and the nearest rendered frame, {pair.sim}",
-        )
-        for number, pair in enumerate(result.least_like, start=1)
-    ]

@@ -19,6 +19,7 @@ def convert(
     classes: ClassesLike = None,
     names: TableLike = None,
     clips: str = "auto",
+    boxes: str = "visible",
 ) -> Written:
     """Write a dataset in another format, with its photos and splits.
 
@@ -31,11 +32,12 @@ def convert(
         names: The class table for labels that have none: a file, a built-in table's name, or a
             list.
         clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+        boxes: `visible` or `amodal`, for a dataset that has both.
     """
     writers = {name: layout.write for name, layout in FORMATS.items() if layout.write}
     if to.casefold() not in writers:
         raise SimgapError(f"--to: {unknown_name('format to write', to, writers)}")
-    dataset = load_dataset(data, names, clips)
+    dataset = load_dataset(data, names, clips, boxes)
     mapping = load_class_map(classes)
     dataset = mapping.apply(dataset) if mapping else dataset
     if not dataset.box_classes and not dataset.mask_classes:

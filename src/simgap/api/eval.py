@@ -25,6 +25,7 @@ def eval(
     names: TableLike = None,
     pred_names: TableLike = None,
     clips: str = "auto",
+    boxes: str = "visible",
     **scoring: object,
 ) -> Score:
     """Score predictions or a model, with a 95% interval.
@@ -40,6 +41,7 @@ def eval(
             list.
         pred_names: The class table of the predictions, as `names`.
         clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+        boxes: `visible` or `amodal`, for a dataset that has both.
         **scoring: `draws`, `confidence`, `max_detections` and `allow_seen`.
     """
     settings = ScoreSettings.parse(scoring, "eval")
@@ -47,7 +49,7 @@ def eval(
     if (pred is None) == (model is None):
         raise SimgapError("eval needs one thing to score; pass either --pred or --model")
     sources = [prediction_source(pred, model), *([Path(against)] if against else [])]
-    truth = Truth.open(data, task_of(sources), names, clips).with_leaks()
+    truth = Truth.open(data, task_of(sources), names, clips, boxes).with_leaks()
     mapping = mapping and mapping.keeping_background(truth.whole)
     with ExitStack() as stack:
         paths = [stack.enter_context(predictions_of(source, truth, mapping)) for source in sources]

@@ -31,6 +31,7 @@ def gap(
     real_names: TableLike = None,
     pred_names: TableLike = None,
     clips: str = "auto",
+    boxes: str = "visible",
     **scoring: object,
 ) -> Gap:
     """One model's scores on simulated and on real data, and the gap between them.
@@ -49,6 +50,7 @@ def gap(
         real_names: As `names`, for `real` alone.
         pred_names: The class table of the predictions, as `names`.
         clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+        boxes: `visible` or `amodal`, for a dataset that has both.
         **scoring: `draws`, `confidence`, `max_detections` and `allow_seen`.
     """
     settings = ScoreSettings.parse(scoring, "gap")
@@ -63,8 +65,8 @@ def gap(
     sources = [prediction_source(sim_pred, model), prediction_source(real_pred, model)]
     task = task_of(sources)
     truths = [
-        Truth.open(sim, task, names, clips),
-        Truth.open(real, task, real_names or names, clips),
+        Truth.open(sim, task, names, clips, boxes),
+        Truth.open(real, task, real_names or names, clips, boxes),
     ]
     for truth in truths:
         mapping = mapping and mapping.keeping_background(truth.whole)
@@ -122,7 +124,7 @@ def _explained(
 
 def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:
     from simgap.report.pages import REPORT, write_results
-    from simgap.study.pictures import best_and_worst
+    from simgap.study.output.pictures import best_and_worst
 
     with new_folder(out) as folder:
         pictures = best_and_worst(folder, real, quality, confidence)

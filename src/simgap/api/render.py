@@ -61,7 +61,7 @@ def render(
     if source.priors and (optics := source.priors.calibration):
         tracing.setdefault("size", (optics.width, optics.height))
     settings = TraceSettings.parse(tracing, "render")
-    for name, models in source.priors.assets.models().items() if source.priors else ():
+    for name, models in source.priors.models().items() if source.priors else ():
         for model in models:
             say(
                 f"{name}: {model.path.name} is {' x '.join(f'{side:.3g}' for side in model.size)} m"

@@ -21,6 +21,8 @@ def run(
     *,
     sim: PathLike | None = None,
     unlabelled: PathLike | None = None,
+    meshes: PathLike | None = None,
+    boxes: str | None = None,
     set: dict[str, Any] | None = None,
     scale: str | None = None,
     cache: PathLike | None = None,
@@ -37,6 +39,8 @@ def run(
         out: The study's folder; by default, `runs/NAME`.
         sim: A dataset to train on instead of renders.
         unlabelled: Real images or videos to learn from, with no labels.
+        meshes: A folder of the user's own meshes, for the world.
+        boxes: `visible` or `amodal`, for the datasets that have both.
         set: Changes to the study, by dotted key.
         scale: One of the study's `scales`.
         cache: The folder of finished steps; by default, the user's cache.
@@ -52,6 +56,8 @@ def run(
         "real": [*map(str, reals)],
         "sim": sim and str(sim),
         "unlabelled": unlabelled and str(unlabelled),
+        "world.assets.meshes": meshes and str(meshes),
+        "boxes": boxes,
     }
     spec = load_study(study, {**(set or {}), **{k: v for k, v in given.items() if v}}, scale)
     with open_runner(cache, scheduler, executor) as runner:

@@ -30,6 +30,7 @@ def train(
     unlabelled: DataLike | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
+    boxes: str = "visible",
     **training: Any,
 ) -> Written:
     """Train a model. If it is interrupted, the same call resumes from its last checkpoint.
@@ -45,6 +46,7 @@ def train(
             name.
         names: The class table for labels that have none: a file, a built-in table's name, or a
             list.
+        boxes: `visible` or `amodal`, for a dataset that has both.
         **training: `model` and the other training settings. `model` is a name, or an `nn.Module`,
             which is trained in place.
     """
@@ -56,8 +58,8 @@ def train(
         training, task, start, own is not None, lambda: open_dataset(given[0], None, names)[0]
     )
     kind = settings.task.labels
-    sets = [_for_training(dataset, kind, names, "train") for dataset in given]
-    held_out = _for_training(val, kind, names, "val") if val else None
+    sets = [_for_training(dataset, kind, names, boxes, "train") for dataset in given]
+    held_out = _for_training(val, kind, names, boxes, "val") if val else None
     mapping = load_class_map(classes) or _shared_classes([*sets, *filter(None, [held_out])], kind)
     mapping = mapping.keeping_background(sets[0])
     sets = [mapping.apply(dataset) for dataset in sets]
@@ -96,7 +98,7 @@ def _training_settings(
 ) -> TrainSettings:
     """The model is the one named, else `init`'s, else the default for the task or the labels."""
     asked = task_named(task_name) if task_name else None
-    shape = {"model", "max_patches", "crop", "image_size", "width", "regions"}
+    shape = {"model", "max_patches", "crop", "image_size", "width", "regions", "random_crop"}
     inherited = ModelCard.read(init).settings.model_dump(include=shape) if init else {}
     values = inherited | training
     if "model" not in values:
@@ -112,8 +114,10 @@ def _training_settings(
     return settings
 
 
-def _for_training(data: DataLike, kind: LabelKind, names: TableLike, preferred: str) -> Dataset:
-    whole, split = open_dataset(data, kind, names)
+def _for_training(
+    data: DataLike, kind: LabelKind, names: TableLike, boxes: str, preferred: str
+) -> Dataset:
+    whole, split = open_dataset(data, kind, names, boxes=boxes)
     splits = whole.splits(kind)
     if not split and preferred not in splits and len(splits) > 1:
         raise SimgapError(f"{whole.path}: has no {preferred} split; pick one with DATA@SPLIT")

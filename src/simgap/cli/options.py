@@ -1,10 +1,14 @@
 """The options that several commands share."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from simgap.core.errors import SimgapError
+
+api: Any = import_module("simgap")  # its names load on first use
 DATA_HELP = "A dataset's folder or file; add @SPLIT to pick a split, or FORMAT: in front."
 
 Data = Annotated[str, Argument(help=DATA_HELP)]
@@ -14,8 +18,17 @@ Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; repeatable.")
 ]
 Meshes = Annotated[
-    str | None, Option(help="A folder of your own meshes, with a folder for each class.")
+    str | None, Option(help="A folder of your own meshes: a file or a folder for each class.")
 ]
+Finish = Annotated[
+    list[str] | None,
+    Option(
+        metavar="PART=WORDS", help="As 'shaft=brushed steel' or 'all=black plastic'; repeatable."
+    ),
+]
+Camera = Annotated[str | None, Option(help="A calibration file: OpenCV's, ROS's or BOP's.")]
+Backgrounds = Annotated[str | None, Option(help="A folder of photos of the empty workplace.")]
+Boxes = Annotated[str, Option(help="visible or amodal, for a dataset that has both.")]
 Unlabelled = Annotated[
     str | None, Option(help="Real images or videos to learn from, with no labels.")
 ]
@@ -48,3 +61,29 @@ AllowSeen = Annotated[
 def given(**options: Any) -> dict[str, Any]:
     """The options that the user set, so that the others keep the function's own defaults."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    from simgap.core.settings import parse_assignments
+
+    return parse_assignments(texts or ())
+
+
+def free_folder(name: str) -> Path:
+    from simgap.study.output.paths import free_folder
+
+    return free_folder(name)
+
+
+def world_changes(
+    meshes: str | None, finishes: list[str] | None, camera: str | None, backgrounds: str | None
+) -> dict[str, Any]:
+    """The options that stand for a world's settings, by dotted key."""
+    by_part = {}
+    for finish in finishes or ():
+        part, equals, words = finish.rpartition("=")
+        if not equals:
+            raise SimgapError(f"--finish {finish}: name a part first, as in 'all={finish}'")
+        by_part[part.strip()] = words
+    changes = {"assets.meshes": meshes, "assets.backgrounds": backgrounds, "calibration": camera}
+    return given(**changes, finishes=by_part or None)

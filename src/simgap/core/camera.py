@@ -44,5 +44,10 @@ class Camera:
         focal = width / 2 / math.tan(math.radians(fov) / 2)
         return Camera(width, height, focal, focal, width / 2, height / 2, to_world)
 
+    @property
+    def shorter_side(self) -> float:
+        """Of the frame, at unit distance."""
+        return min(self.width / self.fx, self.height / self.fy)
+
     def record(self) -> dict[str, Any]:
         return {**vars(self), "to_world": self.to_world.tolist()}

@@ -10,6 +10,9 @@ from numpy.typing import ArrayLike
 
 IGNORE = 255  # the mask value of pixels that are neither trained on nor scored
 ANY_CLASS = -1  # the label of an ignore region that holds for every class
+# An owner map gives each pixel's row in its image's `Boxes`, or one of these:
+NO_OBJECT = -1
+UNKNOWN = -2
 
 LabelKind = Literal["mask", "boxes"]  # the fields of a `Sample` that hold labels
 Classes = tuple[str, ...]

@@ -7,6 +7,7 @@ from simgap.core.errors import SimgapError, some, unknown_name
 from simgap.core.labels import Classes, LabelKind, Sample
 from simgap.data.folders import split_named
 
+BOX_KINDS = ("visible", "amodal")
 UNKNOWN_SIZE = (1, 1)  # of a YOLO image whose photo is absent; its boxes stay normalised
 
 
@@ -66,6 +67,18 @@ class Dataset:
         """Without the other kind's classes, so that a mapping does not list them as lost."""
         return replace(self, box_classes=()) if kind == "mask" else replace(self, mask_classes=())
 
+    def with_boxes(self, kind: str) -> "Dataset":
+        """With its "visible" boxes, or with its "amodal" ones cut to the frame."""
+        if kind not in BOX_KINDS:
+            raise unknown_name("kind of boxes", kind, BOX_KINDS)
+        if kind == "visible" or not self.box_classes:
+            return self
+        if any(s.boxes and s.boxes.full_xyxy is None for s in self.samples):
+            return self.with_notes(
+                f"{self.path} has one kind of boxes only, and they were taken to be amodal"
+            )
+        return replace(self, samples=tuple(map(_amodal, self.samples)))
+
     def labelled(self, kind: LabelKind) -> "Dataset":
         """These samples, less any split that has no labels at all; any other gap is an error."""
         with_labels = {s.split for s in self.samples if getattr(s, kind) is not None}
@@ -86,3 +99,12 @@ class Dataset:
         ]:
             raise SimgapError(f"{some(missing, 1)}: no such image in {self.path}; put it there")
         return self
+
+
+def _amodal(sample: Sample) -> Sample:
+    if not sample.boxes or sample.boxes.full_xyxy is None:
+        return sample
+    if not sample.size:
+        raise SimgapError(f"{sample.name}: amodal boxes are cut to its size; put its photo there")
+    whole = replace(sample.boxes, xyxy=sample.boxes.full_xyxy)
+    return replace(sample, boxes=whole.clipped((0, 0, *sample.size)))

@@ -22,12 +22,13 @@ def content_key(dataset: Dataset, kind: LabelKind | None) -> str:
         if kind == "mask" and (mask := sample.mask):
             return hashed(mask.path), mask.indices, mask.colours
         boxes = sample.boxes if kind else None
-        return boxes and [
-            column.tolist() for column in (boxes.xyxy, boxes.labels, boxes.ignore, boxes.area)
-        ]
+        if not boxes:
+            return None
+        columns = [boxes.xyxy, boxes.labels, boxes.ignore, boxes.area]
+        masks = sample.instances if sample.instances and sample.instances.is_file() else None
+        return [column.tolist() for column in columns], masks and hashed(masks)
 
     samples = [
-        digest(s.name, s.source_id, s.image and hashed(s.image), labels(s) or None)
-        for s in dataset.samples
+        digest(s.name, s.source_id, s.image and hashed(s.image), labels(s)) for s in dataset.samples
     ]
     return digest(kind and dataset.classes(kind), dataset.simulated, samples)

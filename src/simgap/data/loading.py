@@ -18,11 +18,17 @@ DataLike = str | os.PathLike[str] | Dataset
 
 
 def open_dataset(
-    data: DataLike, kind: LabelKind | None = None, names: TableLike = None, clips: str = "auto"
+    data: DataLike,
+    kind: LabelKind | None = None,
+    names: TableLike = None,
+    clips: str = "auto",
+    boxes: str = "visible",
 ) -> tuple[Dataset, str | None]:
     """The whole dataset, and the split that `data` asks for, if any."""
     if isinstance(data, Dataset):
-        return with_clips(data, clips), None if data.split == "all" else data.split
+        return with_clips(
+            data.with_boxes(boxes), clips
+        ), None if data.split == "all" else data.split
     format_name, place, split = _parts(os.fspath(data))
     path = Path(place).expanduser()
     if place in DOWNLOADS and not path.exists():
@@ -40,7 +46,7 @@ def open_dataset(
     if not dataset.samples:
         raise SimgapError(f"{path}: read as '{format_name}', it holds no images; check its layout")
     in_order = tuple(sorted(dataset.samples, key=lambda sample: natural_order(sample.name)))
-    return with_clips(replace(dataset, samples=in_order), clips), split
+    return with_clips(replace(dataset, samples=in_order).with_boxes(boxes), clips), split
 
 
 def _parts(text: str) -> tuple[str | None, str, str | None]:
@@ -57,7 +63,9 @@ def _parts(text: str) -> tuple[str | None, str, str | None]:
     return format_name, text, split
 
 
-def load_dataset(data: DataLike, names: TableLike = None, clips: str = "auto") -> Dataset:
+def load_dataset(
+    data: DataLike, names: TableLike = None, clips: str = "auto", boxes: str = "visible"
+) -> Dataset:
     """A dataset, or one split of it.
 
     Args:
@@ -65,8 +73,9 @@ def load_dataset(data: DataLike, names: TableLike = None, clips: str = "auto") -
         names: The class table for labels that have none: a file, a built-in table's name, or a
             list.
         clips: Which frames belong together: `auto`, `none`, `folder`, or a pattern on file names.
+        boxes: `visible` or `amodal`, for a dataset that has both.
     """
-    dataset, split = open_dataset(data, names=names, clips=clips)
+    dataset, split = open_dataset(data, names=names, clips=clips, boxes=boxes)
     return dataset.pick(split or "all")
 
 

@@ -24,7 +24,10 @@ class VitSpec(NamedTuple):
 DINOV2_S = VitSpec(
     "vit_small_patch14_dinov2", "timm/vit_small_patch14_dinov2.lvd142m", (5, 8, 11), 14, 384
 )
-VITS = {"dinov2-s": DINOV2_S}
+DINOV2_B = VitSpec(
+    "vit_base_patch14_dinov2", "timm/vit_base_patch14_dinov2.lvd142m", (5, 8, 11), 14, 768
+)
+VITS = {"dinov2-s": DINOV2_S, "dinov2-b": DINOV2_B}
 
 
 class HeadSpec(NamedTuple):
@@ -32,6 +35,7 @@ class HeadSpec(NamedTuple):
     builder: str  # `module:function` in `models/heads`
     backbones: str = "timm"  # it takes any of "timm"'s, a row of `VITS` ("vit"), or is "own"
     frozen: bool = False  # the backbone does not train, so its features are cached
+    on_crops: bool = False  # it trains on crops round objects, at a range of zooms
     epochs: int = 16
     defaults: Mapping[str, Any] = {}  # training settings
 
@@ -51,6 +55,14 @@ HEADS = {
         frozen=True,
         epochs=40,
         defaults={"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
+    ),
+    "masks": HeadSpec(
+        "detect",
+        "masks:build",
+        "vit",
+        on_crops=True,
+        epochs=40,
+        defaults={"learning_rate": 1e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
     ),
     **dict.fromkeys(
         ("fasterrcnn", "retinanet", "fcos", "ssd"), HeadSpec("detect", "detectors:build")
@@ -74,6 +86,10 @@ class ModelSpec(NamedTuple):
     @property
     def frozen(self) -> bool:
         return HEADS[self.head].frozen
+
+    @property
+    def on_crops(self) -> bool:
+        return HEADS[self.head].on_crops
 
     @property
     def is_own(self) -> bool:
@@ -113,6 +129,7 @@ PAPER = dict(
 MODELS = {
     "dinov2-s": _on_vit("decoder", "dinov2-s"),
     "centres-dinov2-s": _on_vit("centres", "dinov2-s"),
+    "masks-dinov2-s": _on_vit("masks", "dinov2-s"),
     "deeplab-vgg16": ModelSpec("deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }

@@ -24,6 +24,7 @@ FORMAT_VERSION = 1
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
 MAX_RUNS = 10_000
 REAL_RUN = "real"
+_KEPT_IN_STAND_IN = ("assets", "finishes", "calibration")
 Share = Annotated[float, Field(gt=0, le=1)]
 
 
@@ -89,6 +90,10 @@ class Study(Settings):
     classes: str | dict[str, Any] | None = None
     names: str | list[str] | None = None
     clips: str = "auto"
+    boxes: Literal["visible", "amodal"] = "visible"  # of the datasets that have both
+    test_on: Literal["split", "all"] = "split"  # "all" pools real splits that nothing else uses
+    preview: bool = False  # draw the first frames before the long work
+    predictions: bool = False  # keep the best model's predictions for the real images, drawn too
     train_on_real: bool = True  # adds the run "real" where real training labels exist
     validate_on: Literal["sim", "real"] | None = None  # what chooses checkpoints and runs
     frames: Frames = Frames()
@@ -198,10 +203,18 @@ class Study(Settings):
             )
         return tasks.pop()
 
+    def frame_size(self) -> tuple[int, int]:
+        """`size`, or as many pixels in the shape of a calibrated camera's frames."""
+        priors = load_source(self.world).priors
+        if not (optics := priors and priors.calibration):
+            return self.size
+        scale = math.sqrt(math.prod(self.size) / (optics.width * optics.height))
+        return round(scale * optics.width), round(scale * optics.height)
+
     def stand_in_world(self) -> dict[str, Any]:
-        """By default the shifted preset, with the world's own assets and camera."""
+        """By default the shifted preset, with the world's own assets, finishes and camera."""
         own = load_source(self.world).settings
-        kept: dict[str, Any] = {key: own[key] for key in ("assets", "calibration") if key in own}
+        kept: dict[str, Any] = {key: own[key] for key in _KEPT_IN_STAND_IN if key in own}
         return self.stand_in or {"world": f"{own['world']}-shifted", **kept}
 
     def written(self) -> dict[str, Any]:
@@ -257,7 +270,10 @@ def load_study(study: str | Path, changes: dict[str, Any], scale: str | None = N
     if scale not in scales:
         raise SimgapError(f"{study}: {unknown_name('scale', scale, scales)}")
     values = _resolved(values, path.parent)
-    for layer, folder in ((scales[scale], path.parent), (nested(changes), Path())):
+    # A world's name comes before changes to its settings, wherever it stands among them.
+    whole = {key: value for key, value in changes.items() if "." not in key}
+    dotted = nested({key: value for key, value in changes.items() if "." in key})
+    for layer, folder in ((scales[scale], path.parent), (whole, Path()), (dotted, Path())):
         # A world given by name or file replaces the earlier one, while its sections merge.
         values = {k: v for k, v in values.items() if not isinstance(layer.get(k), str)}
         values = overlay(values, _resolved(layer, folder))

@@ -20,7 +20,7 @@ class Planner:
         self._study = study
         self._inputs = inputs
         self._runner = runner
-        self.left_out: dict[str, list[str]] = {}  # the names of runs, by what they missing
+        self.left_out: dict[str, list[str]] = {}  # the names of runs, by what they lack
 
     def jobs(self) -> list[Job]:
         runs = self._study.expanded()
@@ -67,9 +67,8 @@ class Planner:
         if "real" in train:
             kept = sorted(set(range(train["real"].images)) - set(held_out or ()))
             train["real"] = self._within_budget(train["real"].only(kept), run, settings.seed)
-        sim = datasets["sim"]
+        sim = inputs.sim(name, run)
         real = inputs.reals["real"]
-        assert sim
         tests = {"sim": sim.splits["test"]} | {n: s.splits["test"] for n, s in inputs.reals.items()}
         if QUESTIONS[study.question].needs_validation and "val" in real.splits:
             tests["val"] = real.splits["val"]

@@ -128,7 +128,7 @@ def _notes(study: Study, inputs: Inputs, jobs: list[Job], runs: list[Run]) -> li
             f"The real set was cross-validated by clip in {len(inputs.folds)} folds: a frame is "
             "scored by the model that did not train on its fold. models/ has the first fold's."
         )
-    if inputs.is_stand_in:
+    if inputs.is_stand_in and not (study.predictions and inputs.unlabelled_photos):
         command = f"simgap run {study.name if study.name in BUILT_IN else 'STUDY'} --real"
         public = jobs[0].task.labels == "mask" and "road" in inputs.mapping.members
         notes.append(

@@ -15,7 +15,8 @@ from simgap.study.costs import plan_of
 from simgap.study.datasets.inputs import Inputs
 from simgap.study.datasets.refs import DatasetRef
 from simgap.study.halving import train_jobs
-from simgap.study.output import output_folder, publish
+from simgap.study.output.folder import claim, output_folder, publish
+from simgap.study.output.preview import save_preview
 from simgap.study.plan import Planner
 from simgap.study.results import summarise
 from simgap.study.steps.model import Job
@@ -33,6 +34,9 @@ def run_study(
         raise SimgapError(f"{spec.name}: no run can be made; missing {some(planner.left_out)}")
     if dry_run:
         return plan_of(spec, inputs.datasets, jobs, runner, measure)
+    if spec.preview and not spec.sim:
+        claim(folder, written)
+        save_preview(folder, inputs.sim(jobs[0].name, jobs[0].run), runner)
     _render(inputs.datasets, jobs, runner)
     train_jobs(jobs, spec.halving, runner)
     if not (jobs := _scored(spec, jobs, runner)):
@@ -42,7 +46,8 @@ def run_study(
     results.failures = runner.failures
     with FileLock(runner.cache / "steps" / f"out-{digest(str(folder.resolve()))}.lock"):
         output_folder(spec, written, folder)  # another study may have taken it meanwhile
-        publish(folder, results, written, jobs)
+        claim(folder, written)
+        publish(folder, results, spec, jobs, inputs.unlabelled_photos)
     if results.failures:
         raise SimgapError(
             f"{runner.failure()}; the runs that did not need it are in {folder / REPORT}"

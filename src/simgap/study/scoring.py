@@ -33,8 +33,14 @@ class Truth:
     task: Task
 
     @staticmethod
-    def open(data: DataLike, task: Task, names: TableLike = None, clips: str = "auto") -> "Truth":
-        whole, split = open_dataset(data, task.labels, names, clips)
+    def open(
+        data: DataLike,
+        task: Task,
+        names: TableLike = None,
+        clips: str = "auto",
+        boxes: str = "visible",
+    ) -> "Truth":
+        whole, split = open_dataset(data, task.labels, names, clips, boxes)
         scored = whole.pick(split or whole.default_split(task.labels, "test", "val")).labelled(
             task.labels
         )

@@ -30,6 +30,40 @@ def augmented_view(
     return image if kind == "mirror" else _degrade(image, rng), warp
 
 
+STRENGTH = 1.0
+HUE = 0.06
+GREYSCALE = 0.05
+MEDIAN = 0.4
+
+
+def other_camera(image: np.ndarray, rng: Rng) -> np.ndarray:
+    """The same view under other light, through other optics and processing."""
+    if rng.random() < MEDIAN:  # a camera's noise reduction leaves flat patches
+        image = cv2.bilateralFilter(image, 5, rng.uniform(20, 80), 3)
+    saturation = 0.0 if rng.random() < GREYSCALE else np.exp(STRENGTH * rng.normal(0.05, 0.3))
+    matrix = saturation * np.eye(3) + (1 - saturation) / 3
+    mixing = rng.normal(0, STRENGTH * HUE, (3, 3))
+    matrix += saturation * (mixing - mixing.mean(axis=1, keepdims=True))
+    matrix *= np.exp(STRENGTH * rng.normal(0, 0.05, (3, 1)))
+    signal = cv2.transform(image.astype(np.float32) / 255, matrix).clip(1e-4)
+    shadows = rng.normal(0, STRENGTH * rng.uniform(0, 0.3), (4, 4)).astype(np.float32)
+    light = np.exp(cv2.resize(shadows, image.shape[1::-1], interpolation=cv2.INTER_CUBIC))
+    contrast = np.float32(np.exp(STRENGTH * rng.normal(0.08, 0.25)))
+    level = signal.mean()
+    exposure = np.float32(np.exp(STRENGTH * rng.normal(-0.1, 0.3)))
+    signal = (signal / level) ** contrast * (level * exposure * light[..., None])
+    soft = cv2.GaussianBlur(signal, (0, 0), rng.uniform(0.6, 1.8))
+    signal += np.float32(rng.uniform(-1, 0.7)) * (signal - soft)
+    signal += np.float32(0.03 * rng.random() ** 2) * rng.standard_normal(signal.shape, np.float32)
+    image = (255 * signal.clip(0, 1) + 0.5).astype(np.uint8)
+    if rng.random() < 0.5:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 95)))
+        image = cv2.imdecode(cv2.imencode(".jpg", image[..., ::-1], quality)[1], cv2.IMREAD_COLOR)[
+            ..., ::-1
+        ]
+    return image
+
+
 def _close_up(subjects: Boxes, size: tuple[int, ...], mirror: bool, rng: Rng) -> Warp:
     zoom = np.exp(rng.uniform(*np.log(CLOSE_UP)))
     sides = np.sqrt(subjects.area) + 1

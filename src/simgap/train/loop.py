@@ -72,7 +72,8 @@ def _train_step(state: State, loss: Tensor, settings: TrainSettings, rate_factor
     loss.backward()
     if settings.max_gradient:
         nn.utils.clip_grad_norm_(state.parameters, settings.max_gradient, foreach=True)
-    state.optimiser.param_groups[0]["lr"] = settings.learning_rate * rate_factor
+    for group in state.optimiser.param_groups:
+        group["lr"] = settings.learning_rate * rate_factor * group["factor"]
     state.optimiser.step()
     state.optimiser.zero_grad()
     state.update_average()

@@ -39,7 +39,15 @@ def build_network(
 ) -> Head:
     """The part that trains."""
     return Blueprint(
-        settings.model, settings.spec, classes, weights, settings.width, settings.regions, fast, own
+        settings.model,
+        settings.spec,
+        classes,
+        weights,
+        settings.width,
+        settings.regions,
+        settings.random_crop,
+        fast,
+        own,
     ).build()
 
 

@@ -15,6 +15,7 @@ from simgap.data.dataset import Dataset
 from simgap.measure.estimates import overall
 from simgap.train.batches import Batches
 from simgap.train.card import CHECKPOINT, ModelCard
+from simgap.train.crops import CropSet
 from simgap.train.examples import FeatureSet, ImageSet
 from simgap.train.loop import fit, require_tensorboard
 from simgap.train.model import Model, backbone_weights
@@ -54,7 +55,7 @@ def train_model(
         if init
         else Model(settings, classes, backbone_weights(settings), cache, own)
     )
-    kind = FeatureSet if model.store else ImageSet
+    kind = FeatureSet if model.store else CropSet if settings.spec.on_crops else ImageSet
     teacher = Teacher(model) if data.unlabelled else None
     sets = [kind(d.samples, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
     pseudo_labelled = (

@@ -80,14 +80,14 @@ def read_calibration(path: Path) -> dict[str, Any]:
             field: next((named[key] for key in keys if key in named), None)
             for field, keys in _KEYS.items()
         }
-        matrix = _numbers(found["matrix"]).reshape(3, 3)
+        matrix = _numbers(found["matrix"] or _from_bop(named)).reshape(3, 3)
         distortion = _numbers(found["distortion"] or [])
         width = int(found["width"])  # type: ignore[arg-type]
         height = int(found["height"])  # type: ignore[arg-type]
     except (AttributeError, TypeError, ValueError, KeyError, ElementTree.ParseError):
         raise SimgapError(
-            f"{path}: not a calibration; it needs camera_matrix, image_width and "
-            "image_height, and may have distortion_coefficients"
+            f"{path}: not a calibration; it needs camera_matrix (or fx, fy, cx and cy), "
+            "image_width and image_height, and may have distortion_coefficients"
         ) from None
     if matrix[0, 1] or matrix[1, 0] or matrix[2].tolist() != [0, 0, 1]:
         raise SimgapError(
@@ -115,6 +115,11 @@ def read_calibration(path: Path) -> dict[str, Any]:
         "distortion": distortion.tolist(),
         "model": model,
     }
+
+
+def _from_bop(named: dict[str, Any]) -> list[float]:
+    """BOP's camera.json has the matrix's four numbers by name."""
+    return [named["fx"], 0, named["cx"], 0, named["fy"], named["cy"], 0, 0, 1]
 
 
 def _numbers(value: Any) -> np.ndarray:

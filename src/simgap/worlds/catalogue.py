@@ -16,12 +16,14 @@ from simgap.worlds.objects import ObjectsWorld
 from simgap.worlds.refuelling import RefuellingWorld
 from simgap.worlds.scene import World
 from simgap.worlds.street import StreetWorld
+from simgap.worlds.tabletop import TabletopWorld
 
 FORMAT_VERSION = 1
 WORLDS: dict[str, Callable[[dict[str, Any], object], World]] = {
     "street": StreetWorld.from_settings,
     "refuelling": RefuellingWorld.from_settings,
     "objects": ObjectsWorld.from_settings,
+    "tabletop": TabletopWorld.from_settings,
 }
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.yaml"))}
 

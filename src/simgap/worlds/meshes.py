@@ -11,6 +11,8 @@ _QUAD_TRIANGLES = [[0, 1, 2], [0, 2, 3]]
 # Corner i of a box is at its high end on the axes whose bit (x: 1, y: 2, z: 4) is set.
 _BOX_FACES = ((0, 1, 5, 4), (3, 2, 6, 7), (2, 0, 4, 6), (1, 3, 7, 5), (4, 5, 7, 6), (0, 2, 3, 1))
 
+CREASE = np.radians(32)
+
 Point = Sequence[float] | np.ndarray
 
 
@@ -20,6 +22,26 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def face_normals(corners: np.ndarray) -> np.ndarray:
     return unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+
+
+def creased_normals(corners: np.ndarray) -> np.ndarray:
+    """Shading normals (F, 3, 3) that are smooth across every edge but those of `CREASE` or more."""
+    import trimesh
+
+    _, vertices = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)
+    faces = vertices.reshape(-1, 3)
+    flat = face_normals(corners)
+    neighbours = trimesh.graph.face_adjacency(faces)
+    is_smooth = (flat[neighbours[:, 0]] * flat[neighbours[:, 1]]).sum(axis=1) > np.cos(CREASE)
+    patches = trimesh.graph.connected_component_labels(neighbours[is_smooth], len(faces))
+    _, shared = np.unique(patches[:, None] * np.int64(faces.size) + faces, return_inverse=True)
+    # By area, so that a wide flat face stays flat up to the fillet at its edge.
+    weighted = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    sums = np.zeros((faces.size, 3))
+    np.add.at(sums, shared.reshape(faces.shape), weighted[:, None])
+    smooth = unit(sums)[shared.reshape(faces.shape)]
+    is_near = (smooth * flat[:, None]).sum(axis=2, keepdims=True) > np.cos(CREASE)
+    return np.where(is_near, smooth, flat[:, None])
 
 
 class MeshBuilder:

@@ -11,7 +11,7 @@ from simgap.core.priors import Prior, Share, among, within
 from simgap.core.seeds import generator
 from simgap.core.settings import Settings
 from simgap.worlds.scene import Light
-from simgap.worlds.textures import noise
+from simgap.worlds.textures.fields import noise
 
 ROWS = 320
 COLUMNS = 640

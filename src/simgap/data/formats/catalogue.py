@@ -8,6 +8,7 @@ from simgap.data import videos
 from simgap.data.folders import files, split_named, subfolders
 from simgap.data.formats import (
     bdd_boxes,
+    bop,
     camvid,
     cityscapes,
     coco,
@@ -24,6 +25,7 @@ from simgap.data.formats.layout import Format
 
 FORMATS: dict[str, Format] = {
     "simgap": rendered.FORMAT,
+    "bop": bop.FORMAT,
     "camvid": camvid.FORMAT,
     "cityscapes": cityscapes.FORMAT,
     "synthia": synthia.FORMAT,

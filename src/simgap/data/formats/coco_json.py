@@ -54,6 +54,7 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | None = False
     segmentation: msgspec.Raw = NO_OUTLINE
     file_name: str | None = None
+    scene_id: Id | None = None  # in BOP's results
 
 
 class CocoFile(msgspec.Struct):

@@ -1,17 +1,57 @@
 """The dataset that `simgap render` writes."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from simgap.core.errors import SimgapError
-from simgap.core.files import check_version, read_yaml
-from simgap.core.labels import Sample
+import msgspec
+import numpy as np
+
+from simgap.core.errors import SimgapError, first_line
+from simgap.core.files import check_version, read_text, read_yaml
+from simgap.core.labels import Boxes, Sample
 from simgap.data.classes.tables import listed
 from simgap.data.dataset import Dataset
 from simgap.data.formats import coco
 from simgap.data.formats.layout import Format, Hints
 
 FORMAT_VERSION = 1
+
+
+class _Extra(msgspec.Struct, gc=False):
+    """What an annotation has beyond COCO's fields."""
+
+    image_id: int
+    instance_id: int
+    visible_fraction: float
+    full_bbox: tuple[float, float, float, float]
+
+
+class _Extras(msgspec.Struct):
+    annotations: list[_Extra]
+
+
+def _extras_by_frame(path: Path) -> dict[Any, list[_Extra]]:
+    by_frame = defaultdict(list)
+    try:
+        for extra in msgspec.json.decode(read_text(path), type=_Extras).annotations:
+            by_frame[extra.image_id].append(extra)
+    except msgspec.ValidationError as error:
+        raise SimgapError(
+            f"{path}: not as simgap wrote it ({first_line(error)}); read it as coco:{path}"
+        ) from None
+    return by_frame
+
+
+def _with_extras(boxes: Boxes, extras: list[_Extra]) -> Boxes:
+    xywh = np.array([extra.full_bbox for extra in extras])
+    return replace(
+        boxes,
+        full_xyxy=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
+        visibility=np.array([extra.visible_fraction for extra in extras]),
+        instance_ids=np.array([extra.instance_id for extra in extras]),
+    )
 
 
 def _recognises(path: Path) -> bool:
@@ -31,13 +71,21 @@ def _read(path: Path, hints: Hints) -> Dataset:
             f"{path / 'dataset.yaml'}: its classes or splits are damaged; render it again"
         ) from None
     boxed = coco.read_file(path / "annotations.json", Hints())
+    extras = _extras_by_frame(path / "annotations.json")
 
     def complete(sample: Sample) -> Sample:
         split = next((name for name, span in spans.items() if sample.source_id in span), None)
         mask = table.mask(path / "semantic" / f"{sample.stem}.png")
+        boxes = sample.boxes and _with_extras(sample.boxes, extras[sample.source_id])
         # Unless the world makes clips, every scene is drawn afresh.
         return replace(
-            sample, name=sample.stem, mask=mask, split=split, clip=sample.clip or sample.stem
+            sample,
+            name=sample.stem,
+            mask=mask,
+            boxes=boxes,
+            split=split,
+            clip=sample.clip or sample.stem,
+            instances=path / "instances" / f"{sample.stem}.png",
         )
 
     samples = tuple(map(complete, boxed.samples))

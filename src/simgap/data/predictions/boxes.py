@@ -11,7 +11,7 @@ from simgap.data.classes.tables import (
 )
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.folders import name_of
-from simgap.data.formats import coco, coco_json, yolo
+from simgap.data.formats import bop, coco, coco_json, yolo
 from simgap.data.formats.export import sized
 from simgap.data.formats.layout import Hints
 from simgap.data.predictions.pairing import missing_names, pair_with_truth
@@ -62,6 +62,8 @@ def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
 def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
     content = coco_json.decode(path)
     if isinstance(content, list):
+        if truth.format == "bop":
+            _number_across_scenes(content, path)
         content = coco_json.CocoFile(_images_of(content), content)
     if borrowed := not content.categories and not names:
         # Against YOLO labels, trainers count categories from 0 or from 1 as they please.
@@ -74,6 +76,17 @@ def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
             coco_json.plain_id(image.id), f"id {image.id}"
         )
     return replace(coco.dataset_of(content, path, Hints(names), scored=True), borrowed=borrowed)
+
+
+def _number_across_scenes(results: list[coco_json.Annotation], path: Path) -> None:
+    for number, row in enumerate(results):
+        scene, image = (coco_json.plain_id(value or 0) for value in (row.scene_id, row.image_id))
+        if row.scene_id is None or isinstance(scene, str) or isinstance(image, str):
+            raise SimgapError(
+                f"{path}: prediction {number} lacks a whole scene_id or image_id; BOP's results "
+                "need both"
+            )
+        row.image_id = bop.image_id(scene, image)
 
 
 def _table_of(truth: Dataset) -> ClassTable:

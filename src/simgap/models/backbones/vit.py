@@ -51,10 +51,7 @@ class FrozenVit:
         return digest(self.weights and file_digest(self.weights), self.spec.layers, precision())
 
     def network(self, dtype: torch.dtype, place: torch.device) -> Any:
-        with torch.device("meta" if self.weights else place):  # a random start is slow
-            network = _untrained(self.spec)
-        if self.weights:
-            load_weights(network.to_empty(device=place), self.weights)
+        network = pretrained(self.spec, self.weights, place)
         if place.type == "cpu" and dtype == torch.bfloat16 and not has_matrix_units():
             for block in network.blocks:
                 block.attn = _AttentionByHead(block.attn)
@@ -104,6 +101,15 @@ def patch_features(network: Any, spec: VitSpec, image: Tensor) -> Tensor:
         batch, indices=list(spec.layers), norm=True, output_fmt="NLC", intermediates_only=True
     )
     return torch.cat(layers, dim=-1).view(*batched, height // spec.patch, width // spec.patch, -1)
+
+
+def pretrained(spec: VitSpec, weights: Path | None, place: torch.device) -> Any:
+    """timm's network; with no `weights`, a random one."""
+    with torch.device("meta" if weights else place):  # a random start is slow
+        network = _untrained(spec)
+    if weights:
+        load_weights(network.to_empty(device=place), weights)
+    return network
 
 
 def _untrained(spec: VitSpec) -> Any:

@@ -14,6 +14,10 @@ class Head(nn.Module):
 
     mirrors_features = False  # whether mirrored features and targets are still a true example
 
+    def learning_rate_factor(self, name: str) -> float:
+        """For the parameter of that name."""
+        return 1.0
+
     def target(self, labels: Any, size: tuple[int, ...], shape: tuple[int, ...]) -> Any:
         """What `loss` takes, as an array or a tuple of them, for the labels of an image of
         `size` (width, height) whose input to the network has `shape` (rows, columns, ...)."""
@@ -37,6 +41,7 @@ class Blueprint(NamedTuple):
     weights: Path | None  # the backbone's; None is random
     width: int  # of a pyramid, or DeepLab's head
     regions: int  # that Faster R-CNN trains on in each image
+    crop: int | None = None  # the side of the squares that it trains on
     fast: bool = True  # else plain float32 and stock kernels, which ONNX can hold
     own: object = None  # the user's module
 

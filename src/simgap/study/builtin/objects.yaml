@@ -1,7 +1,11 @@
-# From a folder of meshes (--meshes) to a trained detector.
-world: objects
-frames: {train: 200, test: 40}
-size: 448x336
-train: {model: centres-dinov2-s, views: 2, steps: 800}
+# From a folder of meshes (--meshes) to a detector for photos of those parts (--real).
+world: tabletop
+frames: {train: 500, test: 40}
+size: 560x420
+train: {model: masks-dinov2-s, steps: 1500}
+train_on_real: false
+test_on: all
+preview: true
+predictions: true
 runs:
-  detector: {engine: pathtrace, spp: 8}
+  detector: {engine: pathtrace, spp: 8, bounces: 2}

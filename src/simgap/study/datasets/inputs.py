@@ -19,7 +19,13 @@ from simgap.render.writer import split_ranges
 from simgap.study.analysis import QUESTIONS
 from simgap.study.config import RunSpec, Study
 from simgap.study.datasets.refs import DatasetRef, SplitRef
-from simgap.study.datasets.user import open_in_parts, required, split_ref, user_dataset
+from simgap.study.datasets.user import (
+    open_for_testing,
+    open_in_parts,
+    required,
+    split_ref,
+    user_dataset,
+)
 from simgap.study.steps.render import develop_step, trace_steps
 from simgap.study.tune.tuner import tuned_source
 
@@ -32,7 +38,9 @@ class Inputs:
     def __init__(self, study: Study, runner: Runner, dry_run: bool = False) -> None:
         """A dry run leaves worlds untuned, as tuning takes minutes."""
         self._runs = [run for _, run in study.expanded()]
-        self._study = study = _with_bare_photos_unlabelled(study, self._learns_unlabelled)
+        self._study = study = _with_bare_photos_unlabelled(
+            study, self._learns_unlabelled or study.predictions
+        )
         self._runner = runner
         self.is_dry_run = dry_run
         self.task = study.task()
@@ -64,6 +72,16 @@ class Inputs:
     def _learns_unlabelled(self) -> bool:
         return any(run.tuned or run.self_training for run in self._runs)
 
+    @property
+    def unlabelled_photos(self) -> SplitRef | None:
+        """The user's real images, if none of them has labels."""
+        return self.unlabelled if self.is_stand_in and self._study.unlabelled else None
+
+    def sim(self, label: str, run: RunSpec) -> DatasetRef:
+        found = self.side("sim", label, run)
+        assert found
+        return found
+
     def side(self, source: str, label: str, run: RunSpec) -> DatasetRef | None:
         """What a name in a run's mix stands for; None for a real set that was not given."""
         if source not in ("sim", *self._study.datasets):
@@ -72,7 +90,7 @@ class Inputs:
         if isinstance(given, str):
             if source not in self._datasets:
                 whole, split = open_dataset(
-                    given, self.task.labels, self._study.names, self._study.clips
+                    given, self.task.labels, self._study.names, self._study.clips, self._study.boxes
                 )
                 parts = {"train": split or whole.default_split(self.task.labels, "train")}
                 self._datasets[source] = user_dataset(
@@ -117,6 +135,9 @@ class Inputs:
 
     def _real(self, name: str, data: str) -> DatasetRef:
         study = self._study
+        if not self._needs_splits(name):
+            whole, split = open_for_testing(study, data)
+            return user_dataset(study, whole, {"test": split}, name, self.mapping)
         whole, parts = open_in_parts(study, data, trains=False)
         is_small = "train" in parts and len(whole.pick(parts["test"])) < FEW_TEST_FRAMES
         automatic = AUTO_FOLDS if is_small else None
@@ -140,6 +161,16 @@ class Inputs:
         chosen = required(whole, parts, needed, "set validate_on=sim")
         return user_dataset(study, whole, chosen, name, self.mapping)
 
+    def _needs_splits(self, name: str) -> bool:
+        """Whether anything but the final score may use some of that real set."""
+        study = self._study
+        of_first = study.train_on_real or study.folds or QUESTIONS[study.question].needs_validation
+        return (
+            self._trains_on(name)
+            or study.validate_on == name
+            or (name == "real" and bool(of_first))
+        )
+
     def _trains_on(self, name: str) -> bool:
         is_unlabelled = name == "real" and self._learns_unlabelled and not self._study.unlabelled
         return is_unlabelled or any(name in run.mix for run in self._runs)
@@ -149,7 +180,7 @@ class Inputs:
         frames = self._study.frames
         # A seed of its own keeps its scenes apart from every training scene.
         seed = derive_seed(study.seed, "stand-in")
-        settings = TraceSettings(spp=STAND_IN_SPP, size=study.size, seed=seed)
+        settings = TraceSettings(spp=STAND_IN_SPP, size=study.frame_size(), seed=seed)
         # With photos to learn from, a stand-in's labels would be beside the point.
         train = frames.train if self._trains_on("real") and not study.unlabelled else 0
         val = frames.val if study.validate_on == "real" else 0
@@ -160,7 +191,7 @@ class Inputs:
 
     def _render(self, name: str, label: str, run: RunSpec) -> DatasetRef:
         study = self._study
-        values = {**run.model_dump(include={*ENGINE_KEYS}), "size": study.size}
+        values = {**run.model_dump(include={*ENGINE_KEYS}), "size": study.frame_size()}
         seed = study.seed if name == "sim" else derive_seed(study.seed, name)
         settings = TraceSettings.parse({**values, "seed": seed}, label)
         source = load_source(study.datasets.get(name, study.world), run.world)
@@ -209,6 +240,7 @@ class Inputs:
             "origin": self._runner.folder(step),
             "mapping": self.mapping,
             "size": settings.size,
+            "boxes": self._study.boxes,
             "needs": (step.key,),
         }
         splits = {
@@ -224,10 +256,10 @@ def _progression(run: RunSpec) -> str:
     return digest(run.model_dump(include={*ENGINE_KEYS} - {"spp"}), world, run.tuned == "world")
 
 
-def _with_bare_photos_unlabelled(study: Study, learns_unlabelled: bool) -> Study:
-    """A real set with no labels can still be learnt from."""
-    if learns_unlabelled and len(study.real) == 1 and not (study.unlabelled or study.sim):
+def _with_bare_photos_unlabelled(study: Study, has_use: bool) -> Study:
+    """A real set with no labels can still be learnt from, or predicted for."""
+    if has_use and len(study.real) == 1 and not (study.unlabelled or study.sim):
         whole, _ = open_dataset(study.real[0], study.task().labels, study.names, study.clips)
-        if whole.format == "images":
+        if whole.format == "images" or all(s.mask is s.boxes is None for s in whole.samples):
             return study.model_copy(update={"real": [], "unlabelled": study.real[0]})
     return study

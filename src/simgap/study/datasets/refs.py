@@ -28,9 +28,12 @@ class SplitRef:
     size: tuple[int, ...]
     needs: tuple[str, ...] = ()  # the key of the step that renders it
     kept: tuple[int, ...] | None = None  # the places in the split of the frames that it is cut to
+    boxes: str = "visible"  # of a rendered dataset
 
     def load(self) -> Dataset:
-        whole = self.origin if isinstance(self.origin, Dataset) else _rendered(self.origin)
+        whole = (
+            self.origin if isinstance(self.origin, Dataset) else _rendered(self.origin, self.boxes)
+        )
         split = whole.pick(self.split)
         return (
             replace(split, samples=tuple(split.samples[i] for i in self.kept))
@@ -49,13 +52,14 @@ class SplitRef:
 
     @property
     def identity(self) -> Any:
-        return self.key, self.split, self.mapping.members, self.mapping.regions, self.mapping.boxed
+        mapping = self.mapping
+        return self.key, self.split, self.boxes, mapping.members, mapping.regions, mapping.boxed
 
 
 @lru_cache(maxsize=16)
-def _rendered(folder: Path) -> Dataset:
+def _rendered(folder: Path, boxes: str) -> Dataset:
     """A published step never changes, and a sweep reads it for every run."""
-    return load_dataset(folder)
+    return load_dataset(folder, boxes=boxes)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def open_in_parts(study: Study, data: str, trains: bool) -> tuple[Dataset, Parts
     """A dataset that lacks the splits is split; so is the part that `@` picks, if it must serve
     for training too."""
     kind = study.task().labels
-    whole, asked = open_dataset(data, kind, study.names, study.clips)
+    whole, asked = open_dataset(data, kind, study.names, study.clips, study.boxes)
     present = whole.splits(kind)
     if asked and trains:
         whole = whole.pick(asked)
@@ -34,6 +34,17 @@ def open_in_parts(study: Study, data: str, trains: bool) -> tuple[Dataset, Parts
     test = whole.pick(asked or whole.default_split(kind, "test", "val")).split
     apart = [] if test in ("all", "train") else [s for s in whole.splits(kind) if s != test]
     return whole, {"test": test, **{split: split for split in ("train", "val") if split in apart}}
+
+
+def open_for_testing(study: Study, data: str) -> tuple[Dataset, str]:
+    """A dataset that is only scored on, and the split to score."""
+    kind = study.task().labels
+    whole, asked = open_dataset(data, kind, study.names, study.clips, study.boxes)
+    # A benchmark names its own test images, and its training images are mostly renders.
+    pools = study.test_on == "all" and whole.format != "bop"
+    return whole, whole.pick(
+        asked or ("all" if pools else whole.default_split(kind, "test", "val"))
+    ).split
 
 
 def user_dataset(

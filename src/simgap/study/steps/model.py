@@ -26,6 +26,7 @@ TRAIN = Stage("train", 1, model_device, resumes=True)
 FIT_CRF = Stage("crf", 1, model_device)
 PREDICT = Stage("predict", 1, model_device)
 SCORE = Stage("score", 1)
+Models = list[tuple[Path, list[int] | None]]  # folders, and the places that each predicts
 _NO_CRF = TrainSettings().model_dump(include={"crf", "crf_images"})
 
 
@@ -115,13 +116,17 @@ class Job:
         data = self.tests[side]
         folds = self.folds if side == "real" else [self]
         places = [fold.held_out if side == "real" else None for fold in folds]
-        models = [(fold.folder, own) for fold, own in zip(folds, places, strict=True)]
+        return self.predicting(data, list(zip((f.folder for f in folds), places, strict=True)))
+
+    def predicting(self, data: SplitRef, models: Models | None = None) -> Step:
+        """By default, its own model predicts every image."""
+        models = models or [(self.folder, None)]
         return self.runner.step(
             PREDICT,
             f"{self.name}: predicting on {data.name}",
-            (data.key, data.split, places),
+            (data.key, data.split, [places for _, places in models]),
             partial(_predict, models, data, self.runner.cache / "features"),
-            [*(fold.folder.name for fold in folds), *data.needs],
+            [*(folder.name for folder, _ in models), *data.needs],
         )
 
     def score_step(self, side: str) -> Step:
@@ -190,9 +195,7 @@ def _fit_crf(
     ModelCard.read(trained).model_copy(update={"settings": settings, "crf": crf}).write(folder)
 
 
-def _predict(
-    models: list[tuple[Path, list[int] | None]], data: SplitRef, features: Path, folder: Path
-) -> None:
+def _predict(models: Models, data: SplitRef, features: Path, folder: Path) -> None:
     from simgap.train.prediction import predict_in_parts
 
     predict_in_parts(models, data.load(), folder, features)

@@ -12,9 +12,11 @@ from pydantic import Field
 from simgap.core.cache import digest, file_digest
 from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.images import SUFFIXES
+from simgap.core.labels import IGNORE, Classes
 from simgap.core.settings import Settings
-from simgap.worlds.assets.mesh_files import CONVENTIONS, CadModel, load_model
+from simgap.worlds.assets.mesh_files import CONVENTIONS, UNITLESS, CadModel, load_model
 from simgap.worlds.assets.pictures import hdr_sky, photo_texture
+from simgap.worlds.assets.units import METRES, declared_units, inferred_units, require_part_size
 from simgap.worlds.scene import Light, Material, Texture
 from simgap.worlds.textures import PATTERNS
 
@@ -45,8 +47,11 @@ class Assets(Settings):
             [(file.relative_to(folder).as_posix(), file_digest(file)) for folder, file in found]
         )
 
-    def models(self) -> dict[str, list[CadModel]]:
-        return _models(self.meshes, self.units, self.up, self.version) if self.meshes else {}
+    def models(self, are_parts: bool = False) -> dict[str, list[CadModel]]:
+        """By class. If they `are_parts`, their size tells the units that a file does not state."""
+        if not self.meshes:
+            return {}
+        return _models(self.meshes, self.units, self.up, are_parts, self.version)
 
     @cached_property
     def _pictures(self) -> dict[str, list[Path]]:
@@ -130,11 +135,29 @@ def _by_class(folder: str, suffixes: tuple[str, ...]) -> dict[str, list[Path]]:
 
 @lru_cache(maxsize=2)
 def _models(
-    folder: str, units: str | None, up: str | None, version: str
+    folder: str, units: str | None, up: str | None, are_parts: bool, version: str
 ) -> dict[str, list[CadModel]]:
     classes = _by_class(folder, tuple(CONVENTIONS))
     if sum(map(len, classes.values())) > MAX_MODELS:
         raise SimgapError(f"{folder}: over the limit of {MAX_MODELS:,} models; use fewer")
-    return {
-        name: [load_model(file, units, up) for file in files] for name, files in classes.items()
-    }
+    stated = {file: units or declared_units(file) for files in classes.values() for file in files}
+    models = _parts(stated, up) if are_parts else {f: load_model(f, stated[f], up) for f in stated}
+    return {name: [models[file] for file in files] for name, files in classes.items()}
+
+
+def _parts(stated: dict[Path, str | None], up: str | None) -> dict[Path, CadModel]:
+    models = {file: load_model(file, units or "m", up) for file, units in stated.items()}
+    unknown = [file for file in stated if not stated[file] and file.suffix.casefold() in UNITLESS]
+    for file, units in inferred_units({file: max(models[file].size) for file in unknown}).items():
+        models[file] = models[file].scaled(METRES[units])
+    for file, model in models.items():
+        require_part_size(file, max(model.size))
+    return models
+
+
+def require_parts(classes: Classes, source: object) -> None:
+    if not 0 < len(classes) < IGNORE - 1:
+        raise SimgapError(
+            f"{source}: it needs from 1 to {IGNORE - 2} classes of part; pass "
+            "--meshes FOLDER, or set assets.meshes"
+        )

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,18 +15,18 @@ from simgap.core.files import read_bytes
 from simgap.worlds.assets.gltf import Gltf, companion
 from simgap.worlds.assets.pictures import LINEAR, as_texture, texels
 from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, painted
-from simgap.worlds.meshes import face_normals, planar_uv, unit
+from simgap.worlds.assets.units import METRES
+from simgap.worlds.meshes import creased_normals, face_normals, planar_uv, unit
 from simgap.worlds.scene import Material, Mesh, glossy
 
 MAX_BYTES = 1_000_000_000
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 # Each format's up axis, and its units; glTF and STEP state theirs.
 CONVENTIONS = {
     **dict.fromkeys((".gltf", ".glb", ".obj"), ("y", "m")),
     **dict.fromkeys((".ply", ".step", ".stp"), ("z", "m")),
     ".stl": ("z", "mm"),
 }
-_UNITLESS = (".obj", ".ply", ".stl")
+UNITLESS = (".obj", ".ply", ".stl")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,11 @@ class CadModel:
     mesh: Mesh  # centred on its bounding box
     materials: tuple[Material | None, ...]  # None where the file gives none
     size: tuple[float, float, float]
+
+    def scaled(self, factor: float) -> "CadModel":
+        length, breadth, height = (factor * side for side in self.size)
+        mesh = replace(self.mesh, corners=self.mesh.corners * np.float32(factor))
+        return replace(self, mesh=mesh, size=(length, breadth, height))
 
 
 def load_model(path: Path, units: str | None = None, up: str | None = None) -> CadModel:
@@ -55,7 +60,7 @@ def load_model(path: Path, units: str | None = None, up: str | None = None) -> C
             f"{path}: a broken mesh ({first_line(error)[:100]}); export it again"
         ) from None
     own_up, own_units = CONVENTIONS[suffix]
-    scale = METRES[units if units and suffix in _UNITLESS else own_units]
+    scale = METRES[units if units and suffix in UNITLESS else own_units]
     return _assembled(path, pieces, scale, [2, 0, 1] if (up or own_up) == "y" else [0, 1, 2])
 
 
@@ -140,12 +145,12 @@ def _through_trimesh(path: Path, suffix: str) -> Iterator[Piece]:
             "vertex_normals"
         ]  # only those in the file; asking would smooth every edge
         material = materials.get(getattr(getattr(mesh.visual, "material", None), "name", ""))
-        piece = Piece(
-            np.asarray(mesh.vertices)[faces],
-            None if normals is None else normals[faces],
-            None if uv is None else uv[faces],
-            material,
-        )
+        corners = np.asarray(mesh.vertices)[faces]
+        if normals is not None:
+            normals = normals[faces]
+        elif suffix != ".obj":  # an OBJ with no normals means flat faces; STL has no way to say
+            normals = creased_normals(corners)
+        piece = Piece(corners, normals, None if uv is None else uv[faces], material)
         has_colours = mesh.visual.kind in ("vertex", "face") and suffix != ".stl"
         yield (
             painted(piece, LINEAR[mesh.visual.face_colors[:, :3]], glossy((1, 1, 1), 0.3))

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simgap.core.camera import Camera
-from simgap.core.errors import SimgapError
-from simgap.core.labels import IGNORE, Classes
+from simgap.core.labels import Classes
 from simgap.core.priors import Draws
 from simgap.core.seeds import derive_seed
+from simgap.worlds.assets import require_parts
 from simgap.worlds.meshes import MeshBuilder, unit
 from simgap.worlds.objects.priors import ObjectsPriors
 from simgap.worlds.scene import Instance, Material, Scene, Texture
@@ -46,11 +46,7 @@ class ObjectsWorld:
     @classmethod
     def from_settings(cls, values: dict[str, Any], source: object) -> "ObjectsWorld":
         world = cls(ObjectsPriors.parse(values, source))
-        if not 0 < len(world.things) < IGNORE - 1:
-            raise SimgapError(
-                f"{source}: it needs from 1 to {IGNORE - 2} classes of part; pass "
-                "--meshes FOLDER, or set assets.meshes"
-            )
+        require_parts(world.things, source)
         return world
 
     @property
@@ -99,7 +95,7 @@ class ObjectsWorld:
         pose = draws.section(f"{name}.pose", self.priors.pose)
         finish = draws.section(f"{name}.finish", self.priors.finish)
         diagonal = float(np.linalg.norm(model.size))
-        distance = pose.range or max(diagonal / (pose.size * _shorter_side(camera)), 0.6 * diagonal)
+        distance = pose.range or max(diagonal / (pose.size * camera.shorter_side), 0.6 * diagonal)
         if not (place := _free_place(camera, distance, diagonal / 2, taken, rng)):
             return []
         bare = solids.finish(rng, finish.kind, finish.roughness, rng.random() < finish.wear)
@@ -120,7 +116,7 @@ class ObjectsWorld:
         distance = typical * rng.uniform(0.8, 1.6)
         diameter = (
             self.priors.surroundings.distractor_size.at(rng.random())
-            * _shorter_side(camera)
+            * camera.shorter_side
             * distance
         )
         if not (place := _free_place(camera, distance, diameter / 2, taken, rng)):
@@ -139,11 +135,6 @@ class ObjectsWorld:
                 BACKGROUND,
             )
         ]
-
-
-def _shorter_side(camera: Camera) -> float:
-    """Of the frame, at unit distance."""
-    return min(camera.width / camera.fx, camera.height / camera.fy)
 
 
 def _free_place(

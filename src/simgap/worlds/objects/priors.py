@@ -4,7 +4,7 @@ from typing import Annotated
 
 from simgap.core.priors import Prior, Share, among, within
 from simgap.core.settings import Settings
-from simgap.worlds.priors import WorldPriors
+from simgap.worlds.priors import OutdoorPriors
 
 Angle = Annotated[Prior, within(-720, 720)]
 Apparent = Annotated[Prior, within(0.001, 3)]
@@ -40,7 +40,7 @@ class SurroundingPriors(Settings):
     distractor_size: Apparent
 
 
-class ObjectsPriors(WorldPriors):
+class ObjectsPriors(OutdoorPriors):
     camera: CameraPriors
     parts: PartPriors
     pose: PosePriors

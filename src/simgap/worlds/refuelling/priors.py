@@ -6,7 +6,7 @@ from pydantic import Field
 
 from simgap.core.priors import Prior, Share, among, within
 from simgap.core.settings import Settings
-from simgap.worlds.priors import WorldPriors
+from simgap.worlds.priors import OutdoorPriors
 
 Angle = Annotated[Prior, within(-80, 80)]
 Range = Annotated[Prior, within(1, 500)]
@@ -54,7 +54,7 @@ class GroundPriors(Settings):
     albedo: Share
 
 
-class RefuellingPriors(WorldPriors):
+class RefuellingPriors(OutdoorPriors):
     clip_length: int = Field(ge=1, le=100_000)
     approach: ApproachPriors
     sway: SwayPriors

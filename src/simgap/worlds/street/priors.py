@@ -7,7 +7,7 @@ from pydantic import field_validator
 from simgap.core.errors import unknown_name
 from simgap.core.priors import Prior, among, within
 from simgap.core.settings import Settings
-from simgap.worlds.priors import WorldPriors
+from simgap.worlds.priors import OutdoorPriors
 from simgap.worlds.shapes import KINDS
 
 PLACES = (
@@ -82,7 +82,7 @@ class LabelPriors(Settings):
     min_visible: Annotated[Prior, within(0, 1)]
 
 
-class StreetPriors(WorldPriors):
+class StreetPriors(OutdoorPriors):
     camera: CameraPriors
     labels: LabelPriors
     road: RoadPriors

@@ -1,25 +1,11 @@
-"""Procedural, seamless textures. Most are near white, for a material's colour to tint."""
+"""Patterns of streets and landscapes. Most are near white, for a material's colour to tint."""
 
 from collections.abc import Callable
-from functools import cache
 
 import cv2
 import numpy as np
 
-from simgap.core.seeds import generator
-from simgap.worlds.scene import Texture
-
-VARIANTS = 4
-Rng = np.random.Generator
-
-
-def noise(rng: Rng, size: int, slope: float, stretch: float = 1.0) -> np.ndarray:
-    """Seamless noise of unit variance whose amplitude falls as frequency ** -slope."""
-    frequency = np.hypot(np.fft.fftfreq(size)[:, None] * stretch, np.fft.rfftfreq(size))
-    frequency[0, 0] = np.inf
-    spectrum = np.fft.rfft2(rng.standard_normal((size, size), np.float32))
-    field = np.fft.irfft2(spectrum * (frequency**-slope).astype(np.float32))
-    return field / field.std()
+from simgap.worlds.textures.fields import Rng, noise
 
 
 def _weathering(rng: Rng, size: int, strength: float) -> np.ndarray:
@@ -165,12 +151,3 @@ PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "broken_cloud": _broken_cloud,
     "sea": _sea,
 }
-
-
-@cache
-def texture(name: str, variant: int) -> tuple[Texture, float]:
-    """A texture scaled into [0, 1], and its mean."""
-    pattern, span = PATTERNS[name](generator("texture", name, variant))
-    pattern = np.broadcast_to(np.atleast_3d(pattern), (*pattern.shape[:2], 3))
-    pixels = np.minimum(pattern / np.quantile(pattern[::3, ::3], 0.995), 1).astype(np.float32)
-    return Texture(pixels, span, pattern=name), float(pixels.mean())

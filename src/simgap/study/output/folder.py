@@ -11,8 +11,11 @@ from simgap.core.results import Results
 from simgap.pipeline.manifest import MANIFEST
 from simgap.report.pages import write_results
 from simgap.study.config import Study
-from simgap.study.paths import free_folder
-from simgap.study.pictures import best_and_worst, same_scenes
+from simgap.study.datasets.refs import SplitRef
+from simgap.study.output.paths import free_folder
+from simgap.study.output.photos import save_predictions, save_unlabelled_comparison
+from simgap.study.output.pictures import best_and_worst, same_scenes
+from simgap.study.output.preview import PREVIEW
 from simgap.study.steps.model import Job
 from simgap.tasks.base import ScoreSettings
 from simgap.train.card import BACKBONE, CHECKPOINT
@@ -22,6 +25,9 @@ MAX_ENGINES_SHOWN = 6
 
 def output_folder(spec: Study, written: dict[str, Any], out: PathLike | None) -> Path:
     def holds_this_study(folder: Path) -> bool:
+        """Or holds only the preview of one that the user stopped, to change its settings."""
+        if {entry.name for entry in folder.glob("*")} == {"study.yaml", PREVIEW}:
+            return _is_written_study(folder / "study.yaml")
         return (folder / "study.yaml").is_file() and read_yaml(folder / "study.yaml") == written
 
     folder = Path(out) if out else free_folder(spec.name, holds_this_study)
@@ -34,12 +40,23 @@ def output_folder(spec: Study, written: dict[str, Any], out: PathLike | None) ->
     return folder
 
 
-def publish(folder: Path, results: Results, written: dict[str, Any], jobs: list[Job]) -> None:
+def _is_written_study(path: Path) -> bool:
+    """simgap writes out every setting, as nobody does by hand."""
+    return read_yaml(path).keys() == Study.model_fields.keys()
+
+
+def claim(folder: Path, written: dict[str, Any]) -> None:
+    """This file comes first, so that a rerun knows the folder for its own."""
+    new_file(folder / "study.yaml", yaml_text(written).encode())
+
+
+def publish(
+    folder: Path, results: Results, spec: Study, jobs: list[Job], photos: SplitRef | None
+) -> None:
+    """`photos` are real images with no labels, where the study has no others."""
     shown = next(job for job in jobs if job.name == results.headline().name)
     if (folder / "results.json").exists():
         say(f"refreshing {folder}, which holds this same study")
-    # It comes first, so that a rerun knows the folder for its own however little else is there.
-    new_file(folder / "study.yaml", yaml_text(written).encode())
     for litter in folder.glob(".*.partial"):
         shutil.rmtree(litter, ignore_errors=True)
     with new_folder(folder, refresh=True) as scratch:
@@ -52,6 +69,11 @@ def publish(folder: Path, results: Results, written: dict[str, Any], jobs: list[
         results.pictures += best_and_worst(
             scratch, shown.paired("real"), quality, ScoreSettings().confidence
         )
+        if spec.predictions and photos:
+            note = save_unlabelled_comparison(scratch, shown, photos, spec.tuning.weights)
+            results.notes.append(note)
+        if spec.predictions:
+            results.notes.append(save_predictions(scratch, shown, photos))
         write_results(scratch, results)
 
 
