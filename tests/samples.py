@@ -11,6 +11,8 @@ from simgap.worlds.scene import Instance, Light, Material, Scene
 
 GREY = Material((0.5, 0.5, 0.5))
 
+STOCK_HEADS = ("fasterrcnn", "retinanet", "fcos", "ssd")
+
 
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)

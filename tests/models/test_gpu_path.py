@@ -2,11 +2,11 @@
 
 import pytest
 import torch
+from samples import STOCK_HEADS
 from samples import photo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import simgap
-from simgap.models.catalogue import HEADS
 from simgap.models.fast.batched import _sampled, train_by_batch
 from simgap.models.heads.detectors import Detector, stock_detector
 
@@ -52,13 +52,13 @@ def waits(network, images):
     return counted.count
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", STOCK_HEADS)
 def test_the_host_waits_no_more_for_a_larger_batch(head):
     assert waits(detector(head, False), 4) > waits(detector(head, False), 2)
     assert waits(detector(head, True), 4) == waits(detector(head, True), 2)
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", STOCK_HEADS)
 def test_training_by_batch_has_stock_gradients(head):
     stock, own = (detector(head, by_batch, sampling=False) for by_batch in (False, True))
     losses = [network.loss(*batch(4)) for network in (stock, own)]

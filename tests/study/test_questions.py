@@ -107,7 +107,7 @@ def test_labels_are_compared_at_equal_compute_on_the_same_frames(tiny, cache, ph
     changes = {**tiny, "budgets": [2, "50%", 99], "sweep.seed": [0, 1], "folds": None}
     results = simgap.run("labels", photos, "out", set=changes, cache=cache)
     assert [(b.frames, len(b.groups)) for b in results.labels.budgets] == [(2, 3), (5, 3), (10, 1)]
-    assert any("for want of that many" in note for note in results.notes)
+    assert any("missing that many" in note for note in results.notes)
     seen = {
         run.name: set(ModelCard.read(tmp_path / "out" / run.model).trained_on)
         for run in results.runs

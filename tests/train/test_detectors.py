@@ -10,23 +10,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
-from samples import photo, squares
+from samples import STOCK_HEADS, photo, squares
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import simgap
 from simgap import SimgapError
 from simgap.core.labels import Boxes
 from simgap.core.warp import Warp
-from simgap.models.catalogue import HEADS, PAPER
+from simgap.models.catalogue import PAPER
 from simgap.models.fast.roi_align import pool_regions
 from simgap.models.fast.speedups import accelerate
 from simgap.models.heads.centres import CentreDetector, centre_targets
 from simgap.models.heads.detectors import Detector, stock_detector
+from simgap.tasks import task_named
 from simgap.train import loop
-from simgap.train.augmentation import augment, without_regions
+from simgap.train.augmentation import augmented_view
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
 
+DETECT = task_named("detect")
 TABLE_1 = {
     "fasterrcnn-vgg13": 38_554_261,
     "fasterrcnn-vgg16": 43_863_957,
@@ -50,7 +52,7 @@ def tiny_set(tmp_path_factory):
 
 
 @pytest.fixture(
-    scope="module", params=[*(f"{head}-test_resnet" for head in HEADS), "centres-dinov2-s"]
+    scope="module", params=[*(f"{head}-test_resnet" for head in STOCK_HEADS), "centres-dinov2-s"]
 )
 def overfitted(request, tmp_path_factory, tiny_set, weights):
     folder = tmp_path_factory.mktemp("detector") / "model"
@@ -215,7 +217,7 @@ def test_the_fast_path_scores_as_stock_does(overfitted, tiny_set, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("head", STOCK_HEADS)
 def test_a_batch_with_no_boxes_has_a_finite_loss(head):
     network = Model(
         TrainSettings(model=f"{head}-test_resnet", **SMALL), ("box",), None
@@ -225,9 +227,9 @@ def test_a_batch_with_no_boxes_has_a_finite_loss(head):
     ).isfinite()
 
 
-def test_the_default_detector_has_a_finite_loss_with_no_boxes():
+def test_the_centres_head_has_a_finite_loss_with_no_boxes():
     targets = torch.from_numpy(centre_targets(Boxes.of([], []), 4, 4))
-    assert 0 < CentreDetector(2).loss(torch.randn(1, 2, 2, 1152), targets[None]) < 10
+    assert 0 < CentreDetector(1152, 2).loss(torch.randn(1, 2, 2, 1152), targets[None]) < 10
 
 
 def test_a_set_of_one_more_than_a_batch_trains_with_batch_norm(tmp_path):
@@ -242,8 +244,9 @@ def test_a_set_of_one_more_than_a_batch_trains_with_batch_norm(tmp_path):
 def test_augmented_boxes_stay_on_their_pixels(seed, kind):
     mask, image = np.zeros((60, 80), np.uint8), photo(size=(80, 60))
     mask[20:41, 10:35] = 1
-    _, boxes = augment(image, Boxes.of([[10, 20, 35, 41]], [0]), kind, np.random.default_rng(seed))
-    rows, columns = np.nonzero(augment(image, mask, kind, np.random.default_rng(seed))[1] == 1)
+    _, warp = augmented_view(image, kind, np.random.default_rng(seed))
+    boxes = DETECT.warped(Boxes.of([[10, 20, 35, 41]], [0]), warp, (80, 60))
+    rows, columns = np.nonzero(warp.mask(mask, 0))
     if len(boxes):
         assert boxes.xyxy[0] == pytest.approx(
             [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], abs=0.55
@@ -254,14 +257,15 @@ def test_augmented_boxes_stay_on_their_pixels(seed, kind):
 
 def test_a_box_that_a_crop_flattens_is_dropped():
     boxes = Boxes.of([[0, 5, 10.2, 20], [15, 5, 30, 20]], [0, 1])
-    kept = Warp(shift=np.array([-0.25, 0])).labels(boxes, (40, 30))
+    kept = DETECT.warped(boxes, Warp(shift=np.array([-0.25, 0])), (40, 30))
     assert (kept.labels.tolist(), kept.xyxy.tolist()) == ([1], [[5, 5, 20, 20]])
 
 
 def test_ignore_regions_are_painted_out_but_not_the_objects_in_them():
     image = photo()
-    painted, boxes = without_regions(image, Boxes.of([[5, 5, 9, 9], [0, 0, 20, 20]], [0, -1]))
-    assert (len(boxes), painted[0, 0].tolist()) == (1, [114] * 3)
+    boxes = Boxes.of([[5, 5, 9, 9], [0, 0, 20, 20]], [0, -1])
+    painted = DETECT.paint_out(image, boxes)
+    assert (len(DETECT.without_ignored(boxes)), painted[0, 0].tolist()) == (1, [114] * 3)
     assert np.array_equal(painted[5:9, 5:9], image[5:9, 5:9])
 
 

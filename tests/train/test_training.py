@@ -10,8 +10,9 @@ from samples import camvid_layout, files_of, mask_dataset, photo, write
 import simgap
 from simgap import SimgapError
 from simgap.core.labels import STREET7
-from simgap.models.backbones.vit import ARCHITECTURE, FrozenVit
+from simgap.models.backbones.vit import FrozenVit
 from simgap.models.backbones.weights import find_weights
+from simgap.models.catalogue import DINOV2_S
 from simgap.models.heads.segmenter import Segmenter, segmentation_loss
 from simgap.train import loop
 from simgap.train.batches import indices_at
@@ -118,7 +119,7 @@ def test_features_equal_stock_timms_in_float32():
         pytest.skip("the Hugging Face hub cannot be reached")
     image = np.array(Image.fromarray(photo(size=(8, 6))).resize((112, 84)))
     stock = timm.create_model(
-        ARCHITECTURE, checkpoint_path=pretrained, dynamic_img_size=True
+        DINOV2_S.architecture, checkpoint_path=pretrained, dynamic_img_size=True
     ).eval()
     pixels = (image / 255 - stock.pretrained_cfg["mean"]) / stock.pretrained_cfg["std"]
     with torch.no_grad():
@@ -147,7 +148,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
 
     def train(kill_at=None):
         torch.manual_seed(0)
-        decoder, steps = Segmenter(3).to(memory_format=torch.channels_last), []
+        decoder, steps = Segmenter(DINOV2_S.channels, 3).to(memory_format=torch.channels_last), []
 
         def loss_at(step):
             if step == kill_at:

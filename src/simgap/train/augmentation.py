@@ -64,6 +64,29 @@ def other_camera(image: np.ndarray, rng: Rng) -> np.ndarray:
     return image
 
 
+MARK = 1.0
+
+
+def marked(image: np.ndarray, region: np.ndarray, rng: Rng) -> np.ndarray:
+    """With labels, seams, glints and stains in `region`. Real objects have more of these than
+    their meshes, and a model would otherwise learn that detail means background."""
+    height, width = region.shape
+    marks = image.copy()
+    for _ in range(rng.integers(5, int(60 * MARK))):
+        start = rng.uniform(0, (width, height))
+        steps = rng.normal(0, width * rng.uniform(0.005, 0.06), (rng.integers(1, 4), 2))
+        path = (start + np.cumsum([(0, 0), *steps], axis=0)).astype(np.int32)
+        colour = rng.choice([0, 255]) * 0.7 + rng.uniform(0, 76, 3)
+        cv2.polylines(marks, [path], False, colour.tolist(), int(rng.integers(1, 4)))
+    blend = rng.uniform(0.2, 0.8)
+    marks = cv2.addWeighted(cv2.GaussianBlur(marks, (0, 0), 0.7), blend, image, 1 - blend, 0)
+    cells = int(rng.integers(6, 40))
+    stains = rng.normal(0, MARK * rng.uniform(0, 0.2), (cells, cells)).astype(np.float32)
+    shade = np.exp(cv2.resize(stains, (width, height), interpolation=cv2.INTER_CUBIC))
+    marks = (marks * shade[..., None]).clip(0, 255).astype(np.uint8)
+    return np.where(region[..., None], marks, image)
+
+
 def _close_up(subjects: Boxes, size: tuple[int, ...], mirror: bool, rng: Rng) -> Warp:
     zoom = np.exp(rng.uniform(*np.log(CLOSE_UP)))
     sides = np.sqrt(subjects.area) + 1

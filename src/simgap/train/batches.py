@@ -90,6 +90,9 @@ class Batches:
 
 def collate(examples: list[Example], settings: TrainSettings, rng: Rng) -> tuple[Any, Any]:
     """Dense targets are stacked; any others stay lists."""
+    if settings.spec.on_crops:
+        inputs, targets = map(torch.stack, zip(*examples, strict=True))
+        return inputs, targets
     if isinstance(examples[0][1], Tensor):
         return _stacked(examples, settings, rng)
     return [inputs for inputs, _ in examples], [target for _, target in examples]

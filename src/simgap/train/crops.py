@@ -1,5 +1,6 @@
 """Examples that are small squares, most of them round an object, at a range of zooms."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +12,12 @@ from simgap.core.images import resized
 from simgap.core.labels import Boxes
 from simgap.data.masks.owners import owner_map
 from simgap.models.backbones.vit import MEAN
-from simgap.train.augmentation import Rng, other_camera
+from simgap.train.augmentation import Rng, marked, other_camera
 from simgap.train.examples import Example, ImageSet
 
 ON_OBJECT = 0.8  # the share of the crops that are round an object; the others fall anywhere
 OBJECT_SHARE = (0.22, 0.85)  # the range of that object's longer side, as a share of the crop's
+MARKED = 0.5
 ZOOM = (0.3, 3.0)
 OFF_CENTRE = 0.25  # of the crop's side
 
@@ -37,13 +39,23 @@ class CropSet(ImageSet):
         )
         owners = _nearest(_cut(owners, x0, y0, span, cv2.BORDER_REPLICATE), side)
         if model.settings.augmentation != "none":
+            if rng.random() < MARKED:
+                view = marked(view, owners >= 0, rng)
             view = other_camera(view, rng)
         view = np.where(inside[..., None], view, np.rint(255 * np.array(MEAN)).astype(np.uint8))
         owners = np.where(inside, owners, -1)
         zoom = side / span
-        boxes = boxes.moved(zoom, (-zoom * x0, -zoom * y0)).clipped((0, 0, side, side))
+        boxes = _cut_boxes(boxes.moved(zoom, (-zoom * x0, -zoom * y0)), side)
         target = model.network.target((boxes, owners), (side, side), view.shape)
         return torch.from_numpy(view), torch.from_numpy(target)
+
+
+def _cut_boxes(boxes: Boxes, side: int) -> Boxes:
+    """Cut to the crop, with the share of each object that the crop shows as its visibility."""
+    inside = boxes.clipped((0, 0, side, side))
+    whole = boxes if boxes.full_xyxy is None else Boxes.of(boxes.full_xyxy, boxes.labels)
+    share = whole.clipped((0, 0, side, side)).area / whole.area.clip(1e-6)
+    return replace(inside, visibility=share * (1 if boxes.visibility is None else boxes.visibility))
 
 
 def _window(objects: Boxes, size: tuple[int, ...], side: int, rng: Rng) -> tuple[int, int, int]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from simgap.models.backbones.vit import pretrained
 from simgap.models.catalogue import VitSpec
+from simgap.models.device import device
 
 FROZEN_BLOCKS = 3
 TAPS = (2, 5, 8, 11)  # the blocks whose outputs are the features
@@ -27,6 +28,10 @@ class TunedVit(nn.Module):
         self.positions = nn.Parameter(grid[None].detach().contiguous())
         self.blocks = stock.blocks[: TAPS[-1] + 1]
         self.norm = stock.norm
+        for (
+            block
+        ) in self.blocks:  # on a CPU, the fused kernel takes thrice as long for short inputs
+            block.attn.fused_attn = device().type == "cuda"
         self.requires_grad_(False)
         self.blocks[FROZEN_BLOCKS:].requires_grad_(True)
 

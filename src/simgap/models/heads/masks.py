@@ -20,13 +20,15 @@ from simgap.models.heads.votes import Votes, pooled
 UPSCALE = 4  # cells along a patch
 WIDTH = 192
 FINE_WIDTH = 32
+MIN_VISIBILITY = 0.0
+MASK_WEIGHT = 3.0
 BOX_WEIGHT = 2.0
 DICE_WEIGHT = 1.0
 LEVELS = (1, 2, 4)  # the first look shrinks the picture by each of these
 VOTERS = 4000  # the cells of one level that are surest of an object
 SEEDS = 150
 MIN_SCORE = 0.05
-LOOKS = 100
+LOOKS = 40
 LOOK_SHARE = 0.55  # of the crop's side that an object spans in the second look
 FIRST_WEIGHT = 0.3  # of the first look's scores beside the second's
 CLASSES_EACH = 3  # an object is reported under its likeliest few classes
@@ -57,7 +59,7 @@ class MaskDetector(Head):
         )
         self.refine = nn.ModuleList(_convolution(FINE_WIDTH, FINE_WIDTH) for _ in range(2))
         self.fine_output = nn.Conv2d(FINE_WIDTH, 1 + 4, 1)
-        self.coarse_output = nn.Conv2d(WIDTH, classes + 4, 1)
+        self.coarse_output = nn.Conv2d(WIDTH, classes + 1 + 4, 1)
 
     def learning_rate_factor(self, name: str) -> float:
         owner, _, rest = name.partition(".")
@@ -80,7 +82,7 @@ class MaskDetector(Head):
         coarse = F.interpolate(coarse, cells, mode="bilinear").flatten(2).transpose(1, 2)
         fine = self.fine_output(F.gelu(fine.float())).flatten(2).transpose(1, 2)
         distances = F.softplus(coarse[..., -4:] + fine[..., 1:] + 2) ** 2
-        return fine[..., 0] - 1, coarse[..., :-4], distances
+        return fine[..., 0] - 1, coarse[..., :-5], distances, coarse[..., -5]
 
     def target(
         self, labels: tuple[Boxes, np.ndarray], size: tuple[int, ...], shape: tuple[int, ...]
@@ -91,7 +93,7 @@ class MaskDetector(Head):
         rows, columns = (round(side / self.cell) for side in shape[:2])
         y, x = np.mgrid[:rows, :columns] + 0.5
         owners = owners[(y * self.cell).astype(int), (x * self.cell).astype(int)]
-        targets = np.zeros((rows, columns, 6), np.float32)
+        targets = np.zeros((rows, columns, 7), np.float32)
         targets[..., 4] = -1
         targets[..., 5] = owners != UNKNOWN
         on_object = owners >= 0
@@ -99,10 +101,12 @@ class MaskDetector(Head):
         centres = np.stack([x, y, x, y], axis=-1)[on_object]
         targets[on_object, :4] = ((boxes.xyxy[own] / self.cell - centres) * _OUTWARD).clip(0)
         targets[on_object, 4] = boxes.labels[own]
+        targets[on_object, 6] = boxes.visibility[own]
+        targets[on_object, 5] = boxes.visibility[own] >= MIN_VISIBILITY
         return targets
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
-        objectness, logits, distances = self(normalised(images).permute(0, 3, 1, 2))
+        objectness, logits, distances, visibility = self(normalised(images).permute(0, 3, 1, 2))
         targets = targets.flatten(1, 2)
         known = targets[..., 5]
         on_object = targets[..., 4] >= 0
@@ -117,19 +121,27 @@ class MaskDetector(Head):
         labels = targets[on_object][:, 4].long()
         class_loss = F.cross_entropy(logits[on_object], labels, reduction="none")
         box_loss = ((distances[on_object] + 1).log() - (wanted + 1).log()).abs().mean(1)
+        class_loss = class_loss + F.binary_cross_entropy_with_logits(
+            visibility[on_object], targets[on_object][:, 6], reduction="none"
+        )
         return (
-            3 * mask_loss
+            MASK_WEIGHT * mask_loss
             + DICE_WEIGHT * dice.mean()
             + (weights * (class_loss + BOX_WEIGHT * box_loss)).sum()
         )
 
     def _votes(self, pixels: Tensor) -> Votes:
-        objectness, logits, distances = self(pixels)
+        objectness, logits, distances, visibility = self(pixels)
         rows, columns = (round(int(side) / self.cell) for side in pixels.shape[2:])
         index = torch.arange(rows * columns, device=pixels.device)
         centres = torch.stack([index % columns, index // columns] * 2, dim=1) + 0.5
         boxes = centres + distances * distances.new_tensor(_OUTWARD)
-        return Votes(objectness.sigmoid()[..., None] * logits.softmax(dim=2), boxes, distances)
+        return Votes(
+            objectness.sigmoid()[..., None] * logits.softmax(dim=2),
+            boxes,
+            distances,
+            visibility.sigmoid()[..., None],
+        )
 
     def _first_look(self, pixels: Tensor, shrink: int) -> tuple[Tensor, Tensor]:
         """Boxes in the picture's pixels, and their class scores."""

@@ -9,6 +9,7 @@ AGREEMENT = (0.35, 0.65)  # the IoU of its vote with a box, over which a cell co
 ROUNDS = 2
 NEARNESS = 3.0  # a vote for a side weighs as the cell's distance from it, to minus this power
 SOFTNESS = 1.0
+WHOLE_POWER = 0.5
 FILL = 0.15
 AGREE_POWER = 1.0
 
@@ -19,6 +20,7 @@ class Votes(NamedTuple):
     classes: Tensor  # (B, N, K) probabilities; the rest is the background's
     boxes: Tensor  # (B, N, 4) in cells
     distances: Tensor  # (B, N, 4) from the cell's centre to each side of its box
+    visibility: Tensor  # (B, N, 1) the share of its object that shows
 
 
 def iou(first: Tensor, second: Tensor) -> Tensor:
@@ -51,4 +53,6 @@ def pooled(votes: Votes, seeds: Tensor) -> tuple[Tensor, Tensor]:
     mass = mask.sum(dim=2, keepdim=True) + 1e-6
     unanimity = (mask * agreement).sum(dim=2, keepdim=True) / mass
     fill = (mass / (FILL * area(boxes)[..., None] + 1e-6)).clamp(max=1)
-    return boxes, mask @ votes.classes / mass * unanimity**AGREE_POWER * fill
+    return boxes, mask @ votes.classes / mass * unanimity**AGREE_POWER * fill * (
+        mask @ votes.visibility / mass
+    ) ** WHOLE_POWER

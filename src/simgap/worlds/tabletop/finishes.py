@@ -146,6 +146,16 @@ def varied(material: Material, rng: Random) -> Material:
     return coat._replace(facing=rng.uniform(0.01, 0.07), glow=material.glow)
 
 
+def lookalike(material: Material, rng: Random) -> Material:
+    """Of about the same colour and gloss, so that only shape and markings tell the two apart."""
+    if not material.texture or material.texture.pattern:
+        return material
+    pixels = material.texture.pixels
+    red, green, blue = (pixels[::3, ::7].mean(axis=(0, 1)) * material.colour).clip(1e-3).tolist()
+    plain = material._replace(colour=shade(rng, [(red, green, blue)], 0.3), texture=None)
+    return with_pattern(plain, "mottle", rng) if rng.random() < 0.7 else plain
+
+
 def _roughness(limits: tuple[float, float], rng: Random) -> float:
     low, high = limits
     return low * (high / low) ** rng.random() ** 0.7

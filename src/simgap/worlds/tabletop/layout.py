@@ -10,6 +10,7 @@ from simgap.core.priors import Draws
 from simgap.worlds.scene import Instance
 from simgap.worlds.tabletop import arrangements, surroundings
 from simgap.worlds.tabletop.bodies import body_of
+from simgap.worlds.tabletop.finishes import lookalike
 from simgap.worlds.tabletop.priors import TabletopPriors
 from simgap.worlds.tabletop.stage import Stage
 
@@ -52,10 +53,14 @@ def lay_out(
             items += arrangements.scattered(part, stage, upright)
         else:
             items += surroundings.clutter_on(stage, rng.choice(sizes))
+    if not photo:
+        items += surroundings.support(stage, support, round(around.sheets))
+    for place, item in enumerate(items):
+        if not item.thing and rng.random() < around.lookalikes:
+            alike = lookalike(rng.choice(rng.choice(parts).materials), rng)
+            items[place] = item._replace(materials=(alike, *item.materials[1:]))
     if photo:
         items.append(surroundings.workplace(stage, photo))
-    else:
-        items += surroundings.support(stage, support, round(around.sheets))
     return camera, [
         item
         if item.thing

@@ -33,6 +33,7 @@ class SurroundingPriors(Settings):
     support: Annotated[Prior, among("table", "floor", "conveyor")]
     clutter: Count
     sheets: Count
+    lookalikes: Share
 
 
 class TabletopPriors(WorldPriors):

@@ -87,6 +87,12 @@ def _blotches(rng: Rng) -> tuple[np.ndarray, float]:
     return weights @ inks / weights.sum(axis=-1, keepdims=True) + 0.005, 1.0
 
 
+def _mottle(rng: Rng) -> tuple[np.ndarray, float]:
+    """Soft light and dark patches, as a scan's colours have."""
+    tint = 0.04 * np.stack([noise(rng, SIZE, 2.0) for _ in "rgb"], axis=-1)
+    return np.exp(rng.uniform(0.1, 0.4) * noise(rng, SIZE, 2.0)[..., None] + tint), 1.0
+
+
 def _wood(rng: Rng) -> tuple[np.ndarray, float]:
     rings = np.sin(rng.uniform(3, 9) * noise(rng, SIZE, 2.0, stretch=0.08))
     grain = rng.uniform(0.04, 0.2) * rings + 0.1 * noise(rng, SIZE, 0.8, stretch=0.05)
@@ -117,6 +123,7 @@ PATTERNS: dict[str, Callable[[Rng], tuple[np.ndarray, float]]] = {
     "print": _print,
     "page": _page,
     "blotches": _blotches,
+    "mottle": _mottle,
     "wood": _wood,
     "speckle": _speckle,
     "brushed": _brushed,
