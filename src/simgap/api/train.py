@@ -30,7 +30,6 @@ def train(
     unlabelled: DataLike | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
-    boxes: str = "visible",
     **training: Any,
 ) -> Written:
     """Train a model. If it is interrupted, the same call resumes from its last checkpoint.
@@ -46,7 +45,6 @@ def train(
             name.
         names: The class table for labels that have none: a file, a built-in table's name, or a
             list.
-        boxes: `visible` or `amodal`, for a dataset that has both.
         **training: `model` and the other training settings. `model` is a name, or an `nn.Module`,
             which is trained in place.
     """
@@ -55,11 +53,11 @@ def train(
     given = [data] if isinstance(data, str | os.PathLike | Dataset) else data
     start = Path(init) if init else None
     settings = _training_settings(
-        training, task, start, own is not None, lambda: open_dataset(given[0], None, names)[0]
+        training, task, start, own is not None, lambda kind: open_dataset(given[0], kind, names)[0]
     )
     kind = settings.task.labels
-    sets = [_for_training(dataset, kind, names, boxes, "train") for dataset in given]
-    held_out = _for_training(val, kind, names, boxes, "val") if val else None
+    sets = [_for_training(dataset, kind, names, settings.boxes, "train") for dataset in given]
+    held_out = _for_training(val, kind, names, settings.boxes, "val") if val else None
     mapping = load_class_map(classes) or _shared_classes([*sets, *filter(None, [held_out])], kind)
     mapping = mapping.keeping_background(sets[0])
     sets = [mapping.apply(dataset) for dataset in sets]
@@ -94,16 +92,26 @@ def _training_settings(
     task_name: str | None,
     init: Path | None,
     is_own: bool,
-    first_dataset: Callable[[], Dataset],
+    first_dataset: Callable[[LabelKind | None], Dataset],
 ) -> TrainSettings:
     """The model is the one named, else `init`'s, else the default for the task or the labels."""
     asked = task_named(task_name) if task_name else None
-    shape = {"model", "max_patches", "crop", "image_size", "width", "regions", "random_crop"}
+    shape = {
+        "model",
+        "max_patches",
+        "crop",
+        "image_size",
+        "width",
+        "regions",
+        "random_crop",
+        "boxes",
+    }
     inherited = ModelCard.read(init).settings.model_dump(include=shape) if init else {}
     values = inherited | training
     if "model" not in values:
-        task = asked or default_task(first_dataset().main_labels)
-        values["model"] = task.own_model if is_own else task.default_model
+        dataset = first_dataset(asked.labels if asked else None)
+        task = asked or default_task(dataset.main_labels)
+        values["model"] = task.own_model if is_own else task.default_model_for(dataset)
     settings = TrainSettings.parse(values, "train")
     if is_own and not settings.spec.is_own:
         raise SimgapError(f"{init}: is {settings.model}, not your module; leave out init or model")

@@ -29,6 +29,7 @@ Finish = Annotated[
 Camera = Annotated[str | None, Option(help="A calibration file: OpenCV's, ROS's or BOP's.")]
 Backgrounds = Annotated[str | None, Option(help="A folder of photos of the empty workplace.")]
 Boxes = Annotated[str, Option(help="visible or amodal, for a dataset that has both.")]
+BoxesIfGiven = Annotated[str | None, Option(help="visible or amodal. [default: visible]")]
 Unlabelled = Annotated[
     str | None, Option(help="Real images or videos to learn from, with no labels.")
 ]

@@ -79,6 +79,16 @@ def resized_mask(mask: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
+def with_jpeg(picture: np.ndarray, quality: int) -> np.ndarray:
+    """An RGB picture as it would be after saving at that quality; 100 leaves it as it is."""
+    import cv2
+
+    if quality >= 100:
+        return picture
+    _, stored = cv2.imencode(".jpg", picture[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, quality))
+    return cv2.cvtColor(cv2.imdecode(stored, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+
+
 def write_png(path: Path, pixels: np.ndarray) -> None:
     """Grey (8 or 16 bits) or RGB. OpenCV's default settings write five times as fast as Pillow."""
     import cv2

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from simgap.core.files import read_yaml
+from simgap.core.images import with_jpeg
 from simgap.core.priors import Draws, Prior, Share, within
 from simgap.core.seeds import generator
 from simgap.core.settings import Settings, overlay
@@ -48,7 +49,7 @@ class Sensor(Settings):
         drawn = draws.section("sensor", self)
         signal = _lens(_expose(radiance.astype(np.float32), drawn), drawn)
         signal = _add_noise(signal, drawn, generator(seed, frame, "sensor"))
-        return _compress(_tone(signal, drawn), round(drawn.jpeg_quality)), draws.recorded
+        return with_jpeg(_tone(signal, drawn), round(drawn.jpeg_quality)), draws.recorded
 
 
 def srgb(linear: np.ndarray) -> np.ndarray:
@@ -114,10 +115,3 @@ def _tone(signal: np.ndarray, drawn: Any) -> np.ndarray:
     )
     soft = cv2.GaussianBlur(picture, (0, 0), 1.0)
     return cv2.addWeighted(picture, 1 + drawn.sharpening, soft, -drawn.sharpening, 0)
-
-
-def _compress(picture: np.ndarray, quality: int) -> np.ndarray:
-    if quality >= 100:
-        return picture
-    _, stored = cv2.imencode(".jpg", picture[..., ::-1], (cv2.IMWRITE_JPEG_QUALITY, quality))
-    return cv2.cvtColor(cv2.imdecode(stored, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)

@@ -192,7 +192,12 @@ class Study(Settings):
         return found
 
     def training(self, run: RunSpec | None = None) -> TrainSettings:
-        values = {"seed": self.seed, **self.train, **(run.train if run else {})}
+        values = {
+            "seed": self.seed,
+            **self.train,
+            **(run.train if run else {}),
+            "boxes": self.boxes,
+        }
         return TrainSettings.parse(values, "train")
 
     def task(self) -> Task:
@@ -226,7 +231,9 @@ class Study(Settings):
             **self.model_dump(mode="json"),
             "world": load_source(self.world).written(),
             "stand_in": load_source(self.stand_in_world()).written(),
-            "train": {k: v for k, v in shared.items() if (k, v) != ("seed", self.seed)},
+            "train": {
+                k: v for k, v in shared.items() if (k, v) != ("seed", self.seed) and k != "boxes"
+            },
             "models": {},
             "sweep": {},
             "budgets": [],

@@ -77,6 +77,9 @@ class Task(ABC):
 
     # Training
 
+    def default_model_for(self, dataset: Dataset) -> str:
+        return self.default_model
+
     @abstractmethod
     def resized(self, labels: Labels, window: Window, size: Size) -> Labels:
         """The labels of an image that is cut to `window` and resized to `size`."""

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 MIN_SIDE = 1.5  # pixels; a thinner box teaches nothing
 MIN_SHARE = 0.2  # of its area, for a box that a crop has cut
+MASK_MODEL = "masks-dinov2-s"
+LARGE = 0.1  # of its frame's longer side, the least that the median object spans for that model
 PAIRING_CONFIDENCE = 0.1  # a weak detection still shows where the model would draw the box
 COMPARED = 20  # the strongest detections, on which two runtimes must agree
 # Rüter et al., section 5.2.
@@ -87,6 +89,16 @@ class Detect(Task):
         self, photo: Image, sample: Sample, size: Sequence[float], classes: Classes, least: float
     ) -> Image:
         return with_boxes(photo, self.truth(sample).confident(least), size, classes)
+
+    def default_model_for(self, dataset: Dataset) -> str:
+        """Boxes come from masks where the labels have them, and objects are large enough."""
+        shares = [
+            sample.boxes.wh.max(axis=1) / max(sample.size)
+            for sample in dataset.samples
+            if sample.instances and sample.boxes and sample.size
+        ]
+        are_large = shares and np.median(np.concatenate(shares)) >= LARGE
+        return MASK_MODEL if are_large else self.default_model
 
     def resized(self, labels: Boxes, window: Window, size: Size) -> Boxes:
         x0, y0, x1, y1 = window

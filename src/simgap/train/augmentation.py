@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from simgap.core.images import with_jpeg
 from simgap.core.labels import Boxes
 from simgap.core.warp import Warp
 
@@ -33,35 +34,35 @@ def augmented_view(
 STRENGTH = 1.0
 HUE = 0.06
 GREYSCALE = 0.05
-MEDIAN = 0.4
 
 
 def other_camera(image: np.ndarray, rng: Rng) -> np.ndarray:
     """The same view under other light, through other optics and processing."""
-    if rng.random() < MEDIAN:  # a camera's noise reduction leaves flat patches
-        image = cv2.bilateralFilter(image, 5, rng.uniform(20, 80), 3)
-    saturation = 0.0 if rng.random() < GREYSCALE else np.exp(STRENGTH * rng.normal(0.05, 0.3))
-    matrix = saturation * np.eye(3) + (1 - saturation) / 3
-    mixing = rng.normal(0, STRENGTH * HUE, (3, 3))
-    matrix += saturation * (mixing - mixing.mean(axis=1, keepdims=True))
-    matrix *= np.exp(STRENGTH * rng.normal(0, 0.05, (3, 1)))
-    signal = cv2.transform(image.astype(np.float32) / 255, matrix).clip(1e-4)
-    shadows = rng.normal(0, STRENGTH * rng.uniform(0, 0.3), (4, 4)).astype(np.float32)
-    light = np.exp(cv2.resize(shadows, image.shape[1::-1], interpolation=cv2.INTER_CUBIC))
-    contrast = np.float32(np.exp(STRENGTH * rng.normal(0.08, 0.25)))
-    level = signal.mean()
-    exposure = np.float32(np.exp(STRENGTH * rng.normal(-0.1, 0.3)))
-    signal = (signal / level) ** contrast * (level * exposure * light[..., None])
-    soft = cv2.GaussianBlur(signal, (0, 0), rng.uniform(0.6, 1.8))
-    signal += np.float32(rng.uniform(-1, 0.7)) * (signal - soft)
-    signal += np.float32(0.03 * rng.random() ** 2) * rng.standard_normal(signal.shape, np.float32)
-    image = (255 * signal.clip(0, 1) + 0.5).astype(np.uint8)
+    signal = cv2.transform(image.astype(np.float32), _colour_matrix(rng) / 255)
+    level = max(float(np.mean(cv2.mean(signal)[:3])), 0.01)
+    contrast = np.exp(STRENGTH * rng.normal(0.08, 0.25))
+    signal = cv2.exp(cv2.log(np.maximum(signal / np.float32(level), 1e-3)) * np.float32(contrast))
+    shadows = rng.normal(-0.1, STRENGTH * rng.uniform(0, 0.3), (4, 4)) + STRENGTH * rng.normal(
+        0, 0.3
+    )
+    light = cv2.resize(level * np.exp(shadows, dtype=np.float32), image.shape[1::-1])
+    signal = cv2.multiply(signal, cv2.merge([light] * 3))
+    sharpening = rng.uniform(-1, 0.7)
+    soft = cv2.GaussianBlur(signal, (7, 7), rng.uniform(0.6, 1.8))
+    signal = cv2.addWeighted(signal, 1 + sharpening, soft, -sharpening, 0)
     if rng.random() < 0.5:
-        quality = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 95)))
-        image = cv2.imdecode(cv2.imencode(".jpg", image[..., ::-1], quality)[1], cv2.IMREAD_COLOR)[
-            ..., ::-1
-        ]
-    return image
+        signal += np.float32(0.1 * rng.random() ** 2) * (rng.random(signal.shape, np.float32) - 0.5)
+    image = cv2.convertScaleAbs(np.maximum(signal, 0), alpha=255)
+    return with_jpeg(image, int(rng.integers(30, 95))) if rng.random() < 0.5 else image
+
+
+def _colour_matrix(rng: Rng) -> np.ndarray:
+    """Saturation, hue and white balance."""
+    saturation = 0.0 if rng.random() < GREYSCALE else np.exp(STRENGTH * rng.normal(0.05, 0.3))
+    mixing = rng.normal(0, STRENGTH * HUE, (3, 3))
+    colours = np.eye(3) + mixing - mixing.mean(axis=1, keepdims=True)
+    balance = np.exp(STRENGTH * rng.normal(0, 0.05, (3, 1)))
+    return (saturation * colours + (1 - saturation) / 3) * balance
 
 
 MARK = 1.0

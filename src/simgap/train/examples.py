@@ -80,9 +80,10 @@ class ImageSet(Examples):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self.digests += [
-            pixel_digest(self._read(i)) for i in track(range(len(self)), len(self), "reading")
-        ]
+        self.sizes: list[tuple[int, ...]] = []
+        for image in map(self._read, track(range(len(self)), len(self), "reading")):
+            self.digests.append(pixel_digest(image))
+            self.sizes.append(image.shape[1::-1])
 
     def example(self, index: int, rng: Rng) -> Example:
         model = self._model

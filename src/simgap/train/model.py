@@ -45,7 +45,8 @@ def build_network(
         weights,
         settings.width,
         settings.regions,
-        settings.random_crop,
+        settings.crop_side if settings.spec.on_crops else 0,
+        settings.boxes == "amodal",
         fast,
         own,
     ).build()

@@ -34,13 +34,16 @@ class TrainSettings(Settings):
     averaging: bool = True
     seed: int = Field(0, ge=0)
     tensorboard: str | None = None  # a folder to log to
+    boxes: Literal["visible", "amodal"] = "visible"  # those learnt, of a dataset that has both
     # For self-training, on unlabelled images:
     burn_in: float = Field(0.5, ge=0, lt=1)  # the share of the steps before the teacher is used
     trust: float = Field(0.4, ge=0, le=1)  # the teacher's least confidence in a label
     # For segmenters:
     crf: bool = False  # fit a dense CRF after training, and predict through it
     crf_images: int = Field(300, ge=1, le=300)
-    random_crop: int | None = Field(None, ge=32)  # the side of the squares that DeepLab trains on
+    random_crop: int | None = Field(
+        None, ge=32
+    )  # the side of the squares that DeepLab or `masks` trains on
     # For a frozen backbone:
     max_patches: int = Field(900, ge=1, le=16_384)  # larger images are shrunk to about this many
     views: int = Field(1, ge=1, le=100)  # of each image; all but the first are augmented
@@ -65,6 +68,8 @@ class TrainSettings(Settings):
                 "a frozen backbone takes no paper recipe, crop or random weights; "
                 "choose another model"
             )
+        if spec.on_crops and (by_paper or values.get("crop")):
+            raise ValueError("a masks head takes no paper recipe or crop; choose another model")
         task = task_named(spec.task)
         for name in filter(values.get, task.unused_settings):
             raise ValueError(f"{name} is not a setting of the task {task.name}; leave it out")
@@ -77,6 +82,14 @@ class TrainSettings(Settings):
     @property
     def task(self) -> Task:
         return task_named(self.spec.task)
+
+    @property
+    def crop_side(self) -> int:
+        """Of the squares that a head on crops sees: `random_crop`, in whole patches."""
+        patch = self.spec.vit.patch
+        return patch * round(
+            (self.random_crop or HEADS[self.spec.head].defaults["random_crop"]) / patch
+        )
 
     @property
     def max_area(self) -> int | None:

@@ -20,7 +20,7 @@ def train(
     unlabelled: o.Unlabelled = None,
     classes: o.Classes = None,
     names: o.Names = None,
-    boxes: o.Boxes = "visible",
+    boxes: o.BoxesIfGiven = None,
     seed: o.Seed = None,
     set_: o.Set = None,
     as_json: o.Json = False,
@@ -28,7 +28,7 @@ def train(
     """Train a model on one dataset or several."""
     from simgap.train.settings import TrainSettings
 
-    training = {**o.assignments(set_), **given(model=model, seed=seed)}
+    training = {**o.assignments(set_), **given(model=model, seed=seed, boxes=boxes)}
     TrainSettings.require_keys(training, "--set")
     made = api.train(
         data,
@@ -39,7 +39,6 @@ def train(
         unlabelled=unlabelled,
         classes=classes,
         names=names,
-        boxes=boxes,
         **training,
     )
     output.show(made, as_json, output.written)

@@ -25,7 +25,7 @@ def run(
     finish: o.Finish = None,
     camera: o.Camera = None,
     backgrounds: o.Backgrounds = None,
-    boxes: Annotated[str | None, Option(help="visible or amodal. [default: visible]")] = None,
+    boxes: o.BoxesIfGiven = None,
     set_: o.Set = None,
     scale: Annotated[
         str | None, Option(help="One of the study's, such as large or paper. [default: small]")

@@ -41,7 +41,8 @@ class Blueprint(NamedTuple):
     weights: Path | None  # the backbone's; None is random
     width: int  # of a pyramid, or DeepLab's head
     regions: int  # that Faster R-CNN trains on in each image
-    crop: int | None = None  # the side of the squares that it trains on
+    crop: int = 0  # the side of the squares that a head on crops sees
+    amodal: bool = False  # its boxes take in the hidden parts of objects
     fast: bool = True  # else plain float32 and stock kernels, which ONNX can hold
     own: object = None  # the user's module
 

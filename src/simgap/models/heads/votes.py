@@ -5,22 +5,24 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-AGREEMENT = (0.35, 0.65)  # the IoU of its vote with a box, over which a cell comes to belong to it
+AGREEMENT = (0.15, 0.4)  # the IoU of its vote with a box, over which a cell comes to belong to it
 ROUNDS = 2
-NEARNESS = 3.0  # a vote for a side weighs as the cell's distance from it, to minus this power
-SOFTNESS = 1.0
-WHOLE_POWER = 0.5
+EDGE = (0.25, 0.6)  # the probability over which a cell comes to be inside a mask
 FILL = 0.15
 AGREE_POWER = 1.0
+WHOLE_POWER = 0.5
+VOTE = 0.0
+NEARNESS = 3.0
 
 
 class Votes(NamedTuple):
-    """For each of B pictures, N cells."""
+    """For each of B pictures, N cells, row by row."""
 
     classes: Tensor  # (B, N, K) probabilities; the rest is the background's
     boxes: Tensor  # (B, N, 4) in cells
-    distances: Tensor  # (B, N, 4) from the cell's centre to each side of its box
     visibility: Tensor  # (B, N, 1) the share of its object that shows
+    centres: Tensor  # (N, 4) x, y, x, y
+    rows: int
 
 
 def iou(first: Tensor, second: Tensor) -> Tensor:
@@ -35,24 +37,43 @@ def area(boxes: Tensor) -> Tensor:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
 
 
-def pooled(votes: Votes, seeds: Tensor) -> tuple[Tensor, Tensor]:
-    """The object at each seed box (B, S, 4): its box (B, S, 4) and its class scores (B, S, K).
+def _ramp(values: Tensor, limits: tuple[float, float]) -> Tensor:
+    low, high = limits
+    return ((values - low) / (high - low)).clamp(0, 1)
 
-    An object's mask is the cells that vote for about its box, which parts touching copies. Each
-    side is then set by the cells nearest to it, as they see the edge itself.
-    """
-    foreground = votes.classes.sum(dim=2)[:, None]
-    say = (votes.distances + SOFTNESS) ** -NEARNESS
-    boxes = seeds
-    low, high = AGREEMENT
+
+def pooled(votes: Votes, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The object at each of some rough boxes (B, S, 4) with class scores (B, S, K): its box and
+    its class scores. Its mask is the cells of its class that vote for about its box, which parts
+    touching copies."""
     for _ in range(ROUNDS):
+        likely = scores / (scores.amax(dim=2, keepdim=True) + 1e-9)
         agreement = iou(votes.boxes[:, None], boxes[:, :, None])
-        mask = ((agreement - low) / (high - low)).clamp(0, 1) * foreground
-        sure = mask * foreground**2 + 1e-12
-        boxes = sure @ (say * votes.boxes) / (sure @ say)
-    mass = mask.sum(dim=2, keepdim=True) + 1e-6
-    unanimity = (mask * agreement).sum(dim=2, keepdim=True) / mass
-    fill = (mass / (FILL * area(boxes)[..., None] + 1e-6)).clamp(max=1)
-    return boxes, mask @ votes.classes / mass * unanimity**AGREE_POWER * fill * (
-        mask @ votes.visibility / mass
-    ) ** WHOLE_POWER
+        mask = _ramp(agreement, AGREEMENT) * (likely @ votes.classes.transpose(1, 2))
+        mass = mask.sum(dim=2, keepdim=True) + 1e-6
+        boxes = mask @ votes.boxes / mass
+        scores = mask @ votes.classes / mass
+    extent = _extent(mask, votes.rows)
+    if VOTE:
+        say = (mask**3 + 1e-12)[..., None] * (
+            (votes.centres - extent[:, :, None]).abs() + 1
+        ) ** -NEARNESS
+        extent = extent.lerp((say * votes.boxes[:, None]).sum(2) / say.sum(2), VOTE)
+    unanimity = (mask * iou(votes.boxes[:, None], extent[:, :, None])).sum(
+        dim=2, keepdim=True
+    ) / mass
+    visibility = mask @ votes.visibility / mass
+    return extent, scores * unanimity**AGREE_POWER * visibility**WHOLE_POWER
+
+
+def _extent(masks: Tensor, rows: int) -> Tensor:
+    """The box round each soft mask (B, S, N), to a fraction of a cell."""
+    masks = masks / masks.amax(dim=2, keepdim=True).clamp(min=1e-6)
+    inside = _ramp(masks, EDGE).reshape(masks.shape[0], masks.shape[1], rows, -1)
+    lows, highs = [], []
+    for profile in (inside.amax(dim=2), inside.amax(dim=3)):
+        before = profile.cumsum(dim=2)
+        after = before[..., -1:] - before + profile
+        lows.append((1 - before.clamp(max=1)).sum(dim=2))
+        highs.append(after.clamp(max=1).sum(dim=2))
+    return torch.stack([*lows, *highs], dim=2)
