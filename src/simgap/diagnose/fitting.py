@@ -1,6 +1,6 @@
 """The values of a simulator's parameters at which its frames look like the real ones.
 
-A ridge regression learns to read each param from a frame's features, and is then shown the real
+A ridge regression learns to read each parameter from a frame's features, and is then shown the real
 frames. Its readings are shrunken and bleed into each other, but the rendered frames show exactly
 how, so that can be undone: this is indirect inference.
 """
@@ -13,9 +13,9 @@ import numpy as np
 from simgap.diagnose.shifts import sure_at
 from simgap.measure.resampling import mean_and_error
 
-MIN_READABLE = 0.12  # the share of a param's variance that the features must account for
-MIN_TURN = 0.3  # standard deviations; less is not worth a change
-USUAL_MOVE = 5.0  # standard deviations; it holds back params that undo each other
+MIN_READABLE = 0.12  # the share of a parameter's variance that the features must account for
+MIN_MOVE = 0.3  # standard deviations; less is not worth a change
+USUAL_MOVE = 5.0  # standard deviations; it holds back parameters that undo each other
 BIAS = 0.12  # of a reading's spread: the error that stays however many frames there are
 _PENALTIES = np.geomspace(1e-3, 30, 10)
 _FOLDS = 5
@@ -52,9 +52,9 @@ def blind_to(differences: np.ndarray) -> np.ndarray:
 def fit_positions(
     batches: Sequence[Batch], real: np.ndarray, clips: Sequence[str | None]
 ) -> np.ndarray:
-    """(D,), with 0 for each param that fits as it first stood or that cannot be read. The last
+    """(D,), with 0 for each parameter that fits as it first stood or that cannot be read. The last
     batch should be the nearest to the real frames."""
-    # Each batch is centred, or params that were moved together could not be told apart.
+    # Each batch is centred, or parameters that were moved together could not be told apart.
     features = np.concatenate([b.features - b.features.mean(axis=0) for b in batches])
     known = [np.nan_to_num(batch.positions) for batch in batches]
     positions = np.concatenate([p - p.mean(axis=0) for p in known])
@@ -74,14 +74,14 @@ def fit_positions(
     )
     doubt += np.diag((BIAS * on_sim.std(axis=0)) ** 2)
     offset = on_real.mean(axis=0) + known[-1].mean(axis=0)[readable] @ response
-    found[readable] = _fewest_turns(response.T, offset, doubt)
+    found[readable] = _fewest_moves(response.T, offset, doubt)
     return found
 
 
 def _readings(
     features: np.ndarray, positions: np.ndarray, scenes: np.ndarray, real: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each rendered frame is read by a regression that did not see its scene. Every param takes
+    """Each rendered frame is read by a regression that did not see its scene. Every parameter takes
     the penalty that reads it best."""
     on_sim = np.zeros((len(_PENALTIES), *positions.shape))
     on_real = np.zeros((len(_PENALTIES), len(real), positions.shape[1]))
@@ -122,8 +122,8 @@ def _covariance_of_mean(values: np.ndarray, clips: Sequence[str | None]) -> np.n
     return alike * np.outer(errors, errors)
 
 
-def _fewest_turns(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Solve `response @ moves = offset` with as few moves as will do: take up the param that
+def _fewest_moves(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Solve `response @ moves = offset` with as few moves as will do: take up the parameter that
     explains most while that is beyond doubt, and let go of any that has become needless."""
     whiten = np.linalg.inv(np.linalg.cholesky(doubt))
     response = whiten @ response
@@ -141,10 +141,10 @@ def _fewest_turns(response: np.ndarray, offset: np.ndarray, doubt: np.ndarray) -
     moving = frozenset[int]()
     while True:
         best = min(
-            [moving, *(moving ^ {param} for param in range(len(offset)))],
+            [moving, *(moving ^ {parameter} for parameter in range(len(offset)))],
             key=lambda s: solved(s)[0],
         )
         if best == moving:
             moves = solved(moving)[1]
-            return np.where(np.abs(moves) < MIN_TURN, 0, moves)
+            return np.where(np.abs(moves) < MIN_MOVE, 0, moves)
         moving = best

@@ -62,7 +62,7 @@ HEADS = {
         "vit",
         on_crops=True,
         epochs=40,
-        defaults={"learning_rate": 1e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
+        defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
     ),
     **dict.fromkeys(
         ("fasterrcnn", "retinanet", "fcos", "ssd"), HeadSpec("detect", "detectors:build")

@@ -18,11 +18,17 @@ def plan_of(
     study: Study, datasets: list[DatasetRef], jobs: list[Job], runner: Runner, measure: bool
 ) -> Plan:
     timings = Timings(runner, measure)
-    traced = [(side, side.tracing[1]) for side in datasets if side.tracing]
-    # Sides that are snapshots of one render cost the time of the one with the most samples.
-    longest = {side.shards[0].key: side for side, _ in sorted(traced, key=lambda t: t[1].samples)}
-    rendering_seconds = sum(_tracing_seconds(side, runner, timings) for side in longest.values())
-    pixels = sum(_frames_to_trace(side, runner) * prod(tracing.size) for side, tracing in traced)
+    traced = [(dataset, dataset.tracing[1]) for dataset in datasets if dataset.tracing]
+    # Datasets that are snapshots of one render cost the time of the one with the most samples.
+    longest = {
+        dataset.shards[0].key: dataset for dataset, _ in sorted(traced, key=lambda t: t[1].samples)
+    }
+    rendering_seconds = sum(
+        _tracing_seconds(dataset, runner, timings) for dataset in longest.values()
+    )
+    pixels = sum(
+        _frames_to_trace(dataset, runner) * prod(tracing.size) for dataset, tracing in traced
+    )
     share = expected_share(study.halving)
     shared_work = set[Any]()
     runs = [_run(job, share, shared_work, timings) for job in jobs]
@@ -37,7 +43,9 @@ def plan_of(
         for make in (job.predict_step, job.score_step)
         for side in job.tests
     ]
-    steps = [step for side in datasets for step in (*side.shards, side.develop_step) if step]
+    steps = [
+        step for dataset in datasets for step in (*dataset.shards, dataset.develop_step) if step
+    ]
     steps = list({step.key: step for step in steps + starts + first + later}.values())
     for run, step in zip(runs, first, strict=True):
         if not study.halving and runner.is_done(step):
@@ -54,14 +62,16 @@ def plan_of(
     )
 
 
-def _frames_to_trace(side: DatasetRef, runner: Runner) -> float:
-    waiting = sum(not runner.is_done(shard) for shard in side.shards)
-    return sum(data.images for data in side.splits.values()) * waiting / max(1, len(side.shards))
+def _frames_to_trace(dataset: DatasetRef, runner: Runner) -> float:
+    waiting = sum(not runner.is_done(shard) for shard in dataset.shards)
+    return (
+        sum(data.images for data in dataset.splits.values()) * waiting / max(1, len(dataset.shards))
+    )
 
 
-def _tracing_seconds(side: DatasetRef, runner: Runner, timings: Timings) -> float:
-    frames = _frames_to_trace(side, runner)
-    return frames * timings.tracing(*side.tracing) if frames and side.tracing else 0
+def _tracing_seconds(dataset: DatasetRef, runner: Runner, timings: Timings) -> float:
+    frames = _frames_to_trace(dataset, runner)
+    return frames * timings.tracing(*dataset.tracing) if frames and dataset.tracing else 0
 
 
 def _run(job: Job, share: float, shared_work: set[Any], timings: Timings) -> PlannedRun:

@@ -43,10 +43,10 @@ class Planner:
         if (run.tuned or run.self_training) and not self._inputs.unlabelled:
             return "unlabelled images outside the test set"
         for source in sorted(run.mix, key=lambda source: not source.startswith("real")):
-            side = self._inputs.side(source, name, run)
-            if not side or "train" not in side.splits:
+            dataset = self._inputs.dataset(source, name, run)
+            if not dataset or "train" not in dataset.splits:
                 return f"training labels in '{source}'"
-            most = side.splits["train"].images - max(map(len, self._inputs.folds), default=0)
+            most = dataset.splits["train"].images - max(map(len, self._inputs.folds), default=0)
             if source == "real" and isinstance(run.real_frames, int) and run.real_frames > most:
                 return "that many real training frames"
         return None
@@ -62,8 +62,8 @@ class Planner:
         study = self._study
         inputs = self._inputs
         settings = self._study.training(run)
-        datasets = {source: inputs.side(source, name, run) for source in ("sim", *run.mix)}
-        train = {s: side.splits["train"] for s, side in datasets.items() if side and s in run.mix}
+        datasets = {source: inputs.dataset(source, name, run) for source in run.mix}
+        train = {s: dataset.splits["train"] for s, dataset in datasets.items() if dataset}
         if "real" in train:
             kept = sorted(set(range(train["real"].images)) - set(held_out or ()))
             train["real"] = self._within_budget(train["real"].only(kept), run, settings.seed)

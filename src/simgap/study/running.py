@@ -57,12 +57,12 @@ def run_study(
 
 
 def _render(datasets: list[DatasetRef], jobs: list[Job], runner: Runner) -> None:
-    developing = [side.develop_step for side in datasets if side.develop_step]
+    developing = [dataset.develop_step for dataset in datasets if dataset.develop_step]
     shards = [
-        s
-        for side in datasets
-        if side.develop_step and not runner.is_done(side.develop_step)
-        for s in side.shards
+        shard
+        for dataset in datasets
+        if dataset.develop_step and not runner.is_done(dataset.develop_step)
+        for shard in dataset.shards
     ]
     if not all(map(runner.is_done, shards)):  # weights that cannot be had should not wait for this
         from simgap.train.model import backbone_weights

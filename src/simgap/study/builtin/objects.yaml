@@ -8,4 +8,4 @@ test_on: all
 preview: true
 predictions: true
 runs:
-  detector: {engine: pathtrace, spp: 8, bounces: 2}
+  detector: {engine: pathtrace, spp: 4, bounces: 2, denoise: true}

@@ -78,11 +78,11 @@ class Inputs:
         return self.unlabelled if self.is_stand_in and self._study.unlabelled else None
 
     def sim(self, label: str, run: RunSpec) -> DatasetRef:
-        found = self.side("sim", label, run)
+        found = self.dataset("sim", label, run)
         assert found
         return found
 
-    def side(self, source: str, label: str, run: RunSpec) -> DatasetRef | None:
+    def dataset(self, source: str, label: str, run: RunSpec) -> DatasetRef | None:
         """What a name in a run's mix stands for; None for a real set that was not given."""
         if source not in ("sim", *self._study.datasets):
             return self.reals.get(source)
@@ -98,7 +98,7 @@ class Inputs:
                 )
             return self._datasets[source]
         key = (source, run.model_dump_json(include={*ENGINE_KEYS, "world", "tuned"}))
-        if key not in self._datasets:  # runs that render alike share one side
+        if key not in self._datasets:  # runs that render alike share one dataset
             self._datasets[key] = self._render(source, label if given is None else source, run)
         return self._datasets[key]
 
@@ -111,7 +111,9 @@ class Inputs:
         else:
             images = open_unlabelled(study.unlabelled, study.clips)
             found = split_ref("the unlabelled set", images, images, None, self.mapping)
-        for test in (side.splits["test"] for side in self.reals.values() if not side.develop_step):
+        for test in (
+            dataset.splits["test"] for dataset in self.reals.values() if not dataset.develop_step
+        ):
             # A train split may run on into the test split, which its scores already say.
             pairs = (
                 same_pictures(found.load().samples, test.load().samples, not study.unlabelled)
@@ -146,11 +148,11 @@ class Inputs:
             pooled = whole.pick("all" if "train" in parts else parts["test"]).labelled(
                 self.task.labels
             )
-            side = user_dataset(
+            dataset = user_dataset(
                 study, replace(pooled, notes=()), {"test": pooled.split}, name, self.mapping
             )
             self.folds = folds_by_clip(pooled, count, study.seed)
-            return DatasetRef({"test": side.splits["test"], "train": side.splits["test"]})
+            return DatasetRef({"test": dataset.splits["test"], "train": dataset.splits["test"]})
         needed = ["test", "val"] if study.validate_on == name else ["test"]
         wanted = ["val"] if name == "real" and QUESTIONS[study.question].needs_validation else []
         if self._trains_on(name) or (
@@ -226,7 +228,7 @@ class Inputs:
     def _rendered(
         self,
         label: str,
-        side: str,
+        dataset: str,
         source: Source,
         settings: TraceSettings,
         train_and_val: tuple[int, int],
@@ -244,7 +246,7 @@ class Inputs:
             "needs": (step.key,),
         }
         splits = {
-            split: SplitRef(f"the {side} {split} set", split=split, images=end - start, **shared)
+            split: SplitRef(f"the {dataset} {split} set", split=split, images=end - start, **shared)
             for split, (start, end) in spans.items()
         }
         return DatasetRef(splits, shards, step, (source, settings))

@@ -60,7 +60,7 @@ def user_dataset(
     unknown = [label for label in first.classes(task.labels) if not mapping.target(label)]
     if unknown and not study.classes:
         raise SimgapError(
-            f"{whole.path}: has {some(unknown)}, which the sim side has not; set 'classes'"
+            f"{whole.path}: has {some(unknown)}, which the sim data has not; set 'classes'"
         )
     samples = tuple(sample for part in picked.values() for sample in part.samples)
     used = replace(whole, samples=samples, simulated=whole.simulated or is_sim)

@@ -39,7 +39,7 @@ def _paragraph(picture: np.ndarray, ink: list[float], scale: float, rng: Rng) ->
     left, top = rng.integers(0, SIZE * 3 // 4, 2).tolist()
     font = int(rng.integers(0, 8))
     weight = max(1, round(scale * rng.uniform(1, 4)))
-    length = int(rng.integers(4, 8 + 12 / scale))
+    length = int(rng.integers(4, 8 + int(12 / scale)))
     for line in range(rng.integers(1, 2 + int(3 / scale))):
         text = "".join(rng.choice(_CHARACTERS, length))
         cv2.putText(picture, text, (left, top + round(36 * scale * line)), font, scale, ink, weight)
