@@ -104,6 +104,8 @@ def test_lmo_scores_as_pycocotools_does(shared, boxes, published):
     truth = COCO(shared / f"lmo_reference/{boxes}.json")
     ids = {int(image["file_name"][-10:-4]): number for number, image in truth.imgs.items()}
     rows = [row | {"image_id": ids[row["image_id"]]} for row in json.loads(file.read_text())]
+    categories = {int(entry["name"][-6:]): number for number, entry in truth.cats.items()}
+    rows = [row | {"category_id": categories[row["category_id"]]} for row in rows]
     truth.dataset.setdefault("info", {})
     reference = COCOeval(truth, truth.loadRes(rows), "bbox")
     for stage in (reference.evaluate, reference.accumulate, reference.summarize):

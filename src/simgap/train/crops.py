@@ -18,6 +18,7 @@ from simgap.train.model import Model
 ON_OBJECT = 0.8  # the share of the crops that are round an object; the others fall anywhere
 OBJECT_SHARE = (0.22, 0.85)  # the range of that object's longer side, as a share of the crop's
 OFF_CENTRE = 0.25  # of the crop's side
+HIDDEN_WEIGHT = 2.5
 MAX_ZOOM = 3.0
 MARKED = 0.5  # the share of the crops in which objects get marks
 _OUTSIDE = tuple(round(255 * level) for level in MEAN)  # the colour beyond the picture
@@ -68,7 +69,7 @@ def crop_example(
 def _window(objects: Boxes, size: tuple[int, ...], side: int, rng: Rng) -> tuple[np.ndarray, float]:
     """The top left corner of a square in the image's pixels, and the zoom that makes it `side`."""
     if len(objects) and rng.random() < ON_OBJECT:
-        chosen = objects[[rng.integers(len(objects))]]
+        chosen = objects[[rng.choice(len(objects), p=_chances(objects))]]
         span = chosen.wh.max() / np.exp(rng.uniform(*np.log(OBJECT_SHARE)))
         span = max(min(span, 1.5 * max(size)), side / MAX_ZOOM)
         centre = chosen.centres[0] + span * rng.uniform(-OFF_CENTRE, OFF_CENTRE, 2)
@@ -77,6 +78,13 @@ def _window(objects: Boxes, size: tuple[int, ...], side: int, rng: Rng) -> tuple
         centre = rng.uniform(0.1, 0.9, 2) * size
     corner = np.rint(centre.clip(0, np.subtract(size, 1)) - span / 2).astype(int)
     return corner, side / round(span)
+
+
+def _chances(objects: Boxes) -> np.ndarray:
+    """An object that is partly hidden is harder, and is chosen more often."""
+    seen = np.ones(len(objects)) if objects.visibility is None else objects.visibility
+    weights = np.where(seen < 0.9, HIDDEN_WEIGHT, 1)
+    return weights / weights.sum()
 
 
 def _cut(boxes: Boxes, window: tuple[int, int, int, int]) -> Boxes:

@@ -40,7 +40,7 @@ class TunedVit(nn.Module):
         return TOP_RATE * LAYER_DECAY ** (TAPS[-1] - block)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        """From normalised images (B, 3, H, W) to features (B, C, rows, columns)."""
+        """From normalised images (B, 3, H, W) to features (B, rows, columns, C)."""
         patches = self.patch_embed(pixels)
         rows, columns = map(int, patches.shape[2:])
         patches = patches + F.interpolate(self.positions, (rows, columns), mode="bicubic")
@@ -51,4 +51,4 @@ class TunedVit(nn.Module):
             tokens = block(tokens)
             if number in TAPS:
                 taps.append(self.norm(tokens[:, 1:]))
-        return torch.cat(taps, dim=2).reshape(-1, rows, columns, self.channels).permute(0, 3, 1, 2)
+        return torch.cat(taps, dim=2).reshape(-1, rows, columns, self.channels)

@@ -42,7 +42,7 @@ class MaskDetector(Head):
         self.crop = crop
         self.cells = crop // backbone.patch * UPSCALE
         self.amodal = amodal
-        self.project = nn.Conv2d(backbone.channels, WIDTH, 1)
+        self.project = nn.Linear(backbone.channels, WIDTH)
         self.context = nn.ModuleList(_convolution(WIDTH) for _ in range(2))
         self.spread = nn.Sequential(
             nn.GELU(), nn.Conv2d(WIDTH, FINE_WIDTH * UPSCALE**2, 1), nn.PixelShuffle(UPSCALE)
@@ -64,7 +64,7 @@ class MaskDetector(Head):
     def forward(self, crops: Tensor) -> Tensor:
         """From normalised crops (B, 3, side, side) to maps (B, C, cells, cells)."""
         with autocast(not torch.jit.is_tracing()):
-            coarse = self.project(self.backbone(crops))
+            coarse = self.project(self.backbone(crops)).permute(0, 3, 1, 2)
             for block in self.context:
                 coarse = coarse + block(coarse)
             detail = F.interpolate(crops, 2 * self.cells, mode="bilinear")

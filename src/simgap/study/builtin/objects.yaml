@@ -1,8 +1,8 @@
 # From a folder of meshes (--meshes) to a detector for photos of those parts (--real).
 world: tabletop
-frames: {train: 500, test: 40}
+frames: {train: 400, test: 20}
 size: 560x420
-train: {model: masks-dinov2-s, steps: 1500}
+train: {model: masks-dinov2-s, steps: 1600}
 train_on_real: false
 test_on: all
 preview: true

@@ -14,7 +14,8 @@ from simgap.worlds.tabletop.bodies import body_of, transform
 
 TRIES = 12  # to find a free place for an object
 HUDDLE = 0.35  # the chance that an object is set down beside an earlier one
-FARTHEST = 2.2  # a part's distance from the camera, as a multiple of the range
+NEAREST = 0.35  # the limits on an object's distance from the camera, as multiples of the range
+FARTHEST = 2.2
 
 
 @dataclass
@@ -59,11 +60,18 @@ class Stage:
         radius = float(np.linalg.norm(outline, axis=1).max())
         for _ in range(TRIES):
             place = self._candidate(radius, np.ptp(points[:, 2]) / 2, margin)
-            is_near = np.linalg.norm((*place, 0) - self.eye) < FARTHEST * self.range
+            position = np.array([*place, -points[:, 2].min()])
+            is_near = np.linalg.norm(position - self.eye) < FARTHEST * self.range
             is_supported = (np.abs(place + self.range * outline) < self.half).all()
-            if is_near and is_supported and self.take(outline + place / self.range):
-                return transform(linear, (*place, -points[:, 2].min()))
+            fits = is_near and is_supported and self.clears_camera(points + position)
+            if fits and self.take(outline + place / self.range):
+                return transform(linear, position)
         return None
+
+    def clears_camera(self, points: np.ndarray) -> bool:
+        """Whether the box round `points` leaves the camera room to see."""
+        nearest = self.eye.clip(points.min(axis=0), points.max(axis=0))
+        return bool(np.linalg.norm(nearest - self.eye) > NEAREST * self.range)
 
     def _candidate(self, radius: float, height: float, margin: float) -> np.ndarray:
         if not self._discs or self.rng.random() > HUDDLE:

@@ -146,7 +146,9 @@ def _furniture(stage: Stage, floor: float) -> list[Instance]:
             mesh, materials = _clutter_item(rng)
             lift = floor - size * float(mesh.corners[..., 2].min())
             linear = about_z(rng.uniform(0, 360)) * size
-            items.append(prop(mesh, transform(linear, (*place[:2], lift)), *materials))
+            position = np.array([*place[:2], lift])
+            if stage.clears_camera(position + np.outer((-0.5, 0.5), (size, size, size))):
+                items.append(prop(mesh, transform(linear, position), *materials))
     return items
 
 
