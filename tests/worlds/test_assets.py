@@ -253,12 +253,32 @@ def test_parts_over_the_users_backgrounds(tmp_path):
         assert (strongest[-8:] == 1).sum() > 0.9 * (mask[-8:] == 0).sum()
 
 
+@pytest.mark.parametrize("by_face", [False, True])
+def test_a_ply_file_shows_the_texture_that_it_names(tmp_path, by_face):
+    write(tmp_path / "skin.png", np.array([[(255, 0, 0)], [(0, 0, 255)]], np.uint8))
+    on_vertex = "" if by_face else "property float texture_u\nproperty float texture_v\n"
+    on_face = "property list uchar float texcoord\n" if by_face else ""
+    rows = [f"{point} {'' if by_face else '0.5 0.9'}" for point in ("0 0 0", "1 0 0", "0 1 0")]
+    face = "3 0 1 2" + (" 6" + " 0.5 0.9" * 3 if by_face else "")
+    content = (
+        "ply\nformat ascii 1.0\ncomment TextureFile skin.png\nelement vertex 3\nproperty float x\n"
+        f"property float y\nproperty float z\n{on_vertex}element face 2\n"
+        f"property list uchar int vertex_indices\n{on_face}end_header\n"
+    ) + "\n".join([*rows, face, face, ""])
+    model = load_model(write(tmp_path / "part.ply", content))
+    pixels = model.materials[0].texture.pixels
+    assert pixels[int(2 * model.mesh.uv[0, 0, 1]), 0].tolist() == [1, 0, 0]  # v = 1 is the top
+    (tmp_path / "skin.png").unlink()
+    with pytest.raises(SimgapError, match=r"skin\.png is missing"):
+        load_model(tmp_path / "part.ply")
+
+
 def test_from_meshes_to_a_detector_in_one_study(tmp_path, weights, cli):
     step_box(tmp_path / "parts/block.step")
     tiny = {
         "frames": {"train": 4, "test": 3},
         "size": "56x42",
-        "train": {"steps": 3, "weights": weights},
+        "train": {"steps": 3, "batch": 2, "random_crop": 42, "weights": weights},
     }
     settings = [
         word for key, value in tiny.items() for word in ("--set", f"{key}={json.dumps(value)}")

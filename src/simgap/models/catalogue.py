@@ -130,6 +130,7 @@ MODELS = {
     "dinov2-s": _on_vit("decoder", "dinov2-s"),
     "centres-dinov2-s": _on_vit("centres", "dinov2-s"),
     "masks-dinov2-s": _on_vit("masks", "dinov2-s"),
+    "masks-dinov2-b": _on_vit("masks", "dinov2-b"),
     "deeplab-vgg16": ModelSpec("deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }

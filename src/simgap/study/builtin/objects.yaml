@@ -9,3 +9,7 @@ preview: true
 predictions: true
 runs:
   detector: {engine: pathtrace, spp: 4, bounces: 2, denoise: true}
+scales:
+  large:
+    frames: {train: 2000, test: 40}
+    train: {model: masks-dinov2-b, steps: 4500}

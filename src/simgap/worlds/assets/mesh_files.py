@@ -15,6 +15,7 @@ from simgap.core.files import read_bytes
 from simgap.worlds.assets.gltf import Gltf, companion
 from simgap.worlds.assets.pictures import LINEAR, as_texture, texels
 from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, painted
+from simgap.worlds.assets.ply import ply_piece
 from simgap.worlds.assets.units import METRES
 from simgap.worlds.meshes import creased_normals, face_normals, planar_uv, unit
 from simgap.worlds.scene import Material, Mesh, glossy
@@ -107,6 +108,8 @@ def _pieces(path: Path, suffix: str) -> Iterator[Piece]:
         return Gltf(path, read_bytes(path)).pieces()
     if suffix in (".step", ".stp"):
         return Gltf(path, _tessellated(path)).pieces()
+    if suffix == ".ply":
+        return iter([ply_piece(path)])
     return _through_trimesh(path, suffix)
 
 
@@ -141,9 +144,8 @@ def _through_trimesh(path: Path, suffix: str) -> Iterator[Piece]:
     for mesh in (geometry for geometry in scene.geometry.values() if hasattr(geometry, "faces")):
         faces = np.asarray(mesh.faces)
         uv = getattr(mesh.visual, "uv", None)
-        normals = mesh._cache[
-            "vertex_normals"
-        ]  # only those in the file; asking would smooth every edge
+        # Only those in the file: asking for them would smooth every edge.
+        normals = mesh._cache["vertex_normals"]
         material = materials.get(getattr(getattr(mesh.visual, "material", None), "name", ""))
         corners = np.asarray(mesh.vertices)[faces]
         if normals is not None:
