@@ -42,9 +42,8 @@ def test_yolo_labels_score_without_their_photos(tmp_path):
     results = write(
         tmp_path / "r.json", [{"image_id": 7, "category_id": 1, "bbox": BOX, "score": 1}]
     )
-    with pytest.raises(SimgapError, match="--pred-names"):
-        simgap.eval("data", results)
-    assert simgap.eval("data", results, pred_names="none,car").score == 100
+    score = simgap.eval("data", results)
+    assert score.score == 100 and "category ids from 1" in " ".join(score.notes)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,7 @@
 
 import pytest
 import torch
-from samples import STOCK_HEADS
-from samples import photo
+from samples import STOCK_HEADS, photo
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import simgap

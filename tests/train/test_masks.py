@@ -24,7 +24,7 @@ SIDE = 24
 
 
 def perfect_votes(*objects):
-    """Each object is a class, its mask (SIDE, SIDE), the box that it votes for and its visibility."""
+    """Each object is a class, a mask (SIDE, SIDE), the box that it votes for and a visibility."""
     classes = torch.zeros(SIDE, SIDE, 2)
     boxes = torch.zeros(SIDE, SIDE, 4)
     visibility = torch.zeros(SIDE, SIDE, 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from simgap.core.cache import default_cache
+from simgap.core.cache import MARK, default_cache
 from simgap.core.errors import SimgapError
 from simgap.core.files import PathLike
 from simgap.pipeline.cache import exclusive_use
@@ -36,7 +36,7 @@ def cache(
     if older_than and not prune:
         raise SimgapError("--older-than chooses what to remove; pass --prune too")
     kinds: dict[str, dict[str, Any]] = defaultdict(lambda: {"entries": 0, "bytes": 0, "removed": 0})
-    with exclusive_use(folder, (prune or verify) and folder.is_dir()):
+    with exclusive_use(folder, (prune or verify) and any(_entries(folder))):
         for kind, entry in _entries(folder):
             used = max(path.stat().st_mtime for path in (entry, entry / MANIFEST) if path.exists())
             is_step = entry.parent.name == "steps" and kind != "unfinished"
@@ -54,9 +54,11 @@ def cache(
 
 
 def _entries(folder: Path) -> Iterator[tuple[str, Path]]:
-    """Only what simgap's own names match, in case the cache is a folder with other uses."""
+    """Only what simgap made and marked, in case the cache is a folder with other uses."""
     hashed = "[0-9a-f]" * 24
-    yield from ((p.name.partition("-")[0], p) for p in list(folder.glob(f"steps/*-{hashed}")))
+    for manifest in list(folder.glob(f"steps/*-{hashed}/{MANIFEST}")):
+        yield manifest.parent.name.partition("-")[0], manifest.parent
     yield from (("unfinished", p) for p in list(folder.glob(f"steps/*-{hashed}.partial")))
-    yield from (("features", p) for p in list(folder.glob(f"features/{hashed}/*")))
-    yield from (("videos", p) for p in list(folder.glob(f"videos/{hashed}")))
+    for name in (f"{hashed}.safetensors", f".{hashed}*.partial"):
+        yield from (("features", p) for p in list(folder.glob(f"features/{hashed}/{name}")))
+    yield from (("videos", p.parent) for p in list(folder.glob(f"videos/{hashed}/{MARK}")))

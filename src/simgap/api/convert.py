@@ -7,6 +7,7 @@ from simgap.core.files import PathLike, new_folder
 from simgap.core.results import Written
 from simgap.data.classes.mapping import ClassesLike, load_class_map
 from simgap.data.classes.tables import TableLike
+from simgap.data.dataset import Dataset
 from simgap.data.formats.catalogue import FORMATS
 from simgap.data.loading import DataLike, load_dataset
 
@@ -44,7 +45,7 @@ def convert(
         raise SimgapError(f"{dataset.path}: has no labels to convert; give a labelled dataset")
     with new_folder(Path(out)) as folder:
         lost = writers[to.casefold()](dataset, folder)
-    notes = [*dataset.notes, *lost]
+    notes = [*dataset.notes, *lost, *_losses(dataset, to.casefold())]
     if dataset.left_out:
         notes.append(f"left out: {some(dataset.left_out, 20)}")
     kept = (
@@ -53,3 +54,28 @@ def convert(
         else dataset.box_classes or dataset.mask_classes
     )
     return Written(out=str(out), images=len(dataset), classes=list(kept), notes=notes)
+
+
+def _losses(dataset: Dataset, to: str) -> list[str]:
+    """Those that the formats have in common."""
+    samples = dataset.samples
+    notes = []
+    if absent := [s.name for s in samples if not (s.image and s.image.is_file())]:
+        notes.append(
+            f"{len(absent)} photos are absent, so only their labels were written: {some(absent)}"
+        )
+    if to != "coco" and 1 < len({sample.clip for sample in samples}) < len(samples):
+        notes.append(
+            "it holds no clips; unless file names show them, pass --clips when you read it"
+        )
+    if (
+        to != "coco"
+        and not dataset.mask_classes
+        and any(s.boxes and s.boxes.outlines is not None for s in samples)
+    ):
+        notes.append("only the boxes round its polygons were written")
+    if any(sample.boxes and sample.boxes.full_xyxy is not None for sample in samples):
+        notes.append("of its visible and amodal boxes, only those that --boxes names were written")
+    if dataset.has_keypoints:
+        notes.append("its keypoints were left out")
+    return notes

@@ -12,6 +12,9 @@ from simgap.core.errors import SimgapError
 _DIGITS = 24
 
 
+MARK = ".simgap"  # an empty file in each cached folder that has no other sign of being ours
+
+
 def default_cache() -> Path:
     return Path(os.environ.get("SIMGAP_CACHE") or user_cache_path("simgap"))
 

@@ -13,8 +13,14 @@ from simgap.core.errors import SimgapError, first_line
 
 GREY = (114, 114, 114)  # of padding, and of regions that are painted out
 MAX_PIXELS = 120_000_000
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")  # none of these runs a program
+_FROM_PHONES = (".heic", ".heif", ".hif")
+SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".tif", ".tiff", ".webp", ".avif"),
+    *(".ppm", ".pgm", *_FROM_PHONES),
+)
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr")  # not read
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "AVIF")  # none of these runs a program
+_SENSOR_BITS = (8, 10, 12, 14, 16)
 _EXIF_ORIENTATION = 0x0112
 
 # MAX_PIXELS is the limit that applies; Pillow would warn below it.
@@ -24,8 +30,14 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 @contextmanager
 def open_image(path: Path, content: IO[bytes] | None = None) -> Iterator[ImageFile.ImageFile]:
     """Open lazily; a fault met while decoding inside the block is reported too."""
+    formats: tuple[str, ...] = _FORMATS
+    if path.suffix.casefold() in _FROM_PHONES:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        formats = (*formats, "HEIF")
     try:
-        with Image.open(content or path, formats=_FORMATS) as image:
+        with Image.open(content or path, formats=formats) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -55,13 +67,40 @@ def read_image(path: Path, longest_side: int | None = None) -> np.ndarray:
         image: Image.Image = file
         if longest_side:
             image.draft("RGB", (longest_side, longest_side))
+        if has_deep_colour(file) or image.mode[0] in "IF":  # converting would clip, not scale
+            values = np.asarray(image) if image.mode[0] in "IF" else deep_colour(path)
+            image = Image.fromarray(_in_8_bits(values))
+            image.info = file.info
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):  # converting would clip 16 bits, not scale them
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         image = image.convert("RGB")
         if longest_side:
             image.thumbnail((longest_side, longest_side))
         return np.array(image)
+
+
+def has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    """Whether it has 16 bits in each of several channels, of which Pillow keeps the high byte."""
+    return any(";16" in str(tile[3]) for tile in image.tile) and image.mode in ("RGB", "RGBA")
+
+
+def deep_colour(path: Path) -> np.ndarray:
+    import cv2
+
+    values = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise OSError("damaged 16-bit data")
+    return values[..., 2::-1]
+
+
+def _in_8_bits(values: np.ndarray) -> np.ndarray:
+    """A camera may fill only 10, 12 or 14 of 16 bits, so white is the least that holds them all.
+    Floats are shares of white, unless they go far above 1."""
+    values = np.nan_to_num(values, posinf=0).clip(0)
+    brightest = float(values.max())
+    if values.dtype.kind == "f" and brightest < 2:
+        return np.rint(255 * values.clip(max=1)).astype(np.uint8)
+    levels = next((2**bits for bits in _SENSOR_BITS if brightest < 2**bits), brightest + 1)
+    return (values * (256 / levels)).astype(np.uint8)
 
 
 def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:

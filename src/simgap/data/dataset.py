@@ -7,6 +7,7 @@ from simgap.core.errors import SimgapError, some, unknown_name
 from simgap.core.labels import Classes, LabelKind, Sample
 from simgap.data.folders import split_named
 
+_FOR_BOXES = ("coco", "voc", "cvat", "label-studio", "labelme")
 BOX_KINDS = ("visible", "amodal")
 UNKNOWN_SIZE = (1, 1)  # of a YOLO image whose photo is absent; its boxes stay normalised
 
@@ -23,6 +24,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what a reader of any result on it should know
     left_out: Classes = ()  # classes that a mapping dropped
     borrowed: bool = False  # predictions whose class numbers were taken to be the truth's
+    has_keypoints: bool = False  # its YOLO rows do, and so those predicted for it
     simulated: bool = False  # known to be rendered; it changes wording, never a computation
 
     def __len__(self) -> int:
@@ -59,8 +61,8 @@ class Dataset:
 
     @property
     def main_labels(self) -> LabelKind:
-        """The kind that it was made for. COCO and VOC have masks beside their boxes."""
-        is_for_masks = self.mask_classes and self.format not in ("coco", "voc")
+        """The kind that it was made for. Some formats have masks beside their boxes."""
+        is_for_masks = self.mask_classes and self.format not in _FOR_BOXES
         return "mask" if is_for_masks or not self.box_classes else "boxes"
 
     def with_only(self, kind: LabelKind) -> "Dataset":

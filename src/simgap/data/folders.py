@@ -85,6 +85,17 @@ def nearby_images(labels: Path, names: Iterable[str]) -> dict[str, Path]:
     return {}
 
 
+def is_own_output(folder: Path) -> bool:
+    """Whether simgap wrote it to be looked at: a report, a contact sheet or predictions."""
+    names = {entry.name for entry in _entries(folder)}
+    signs = (
+        {"report.html", "figures"},
+        {"study.yaml", "preview.jpg"},
+        {"provenance.json", "drawn"},
+    )
+    return names == {"contact_sheet.jpg"} or any(sign <= names for sign in signs)
+
+
 def name_of(written: str) -> str:
     """A sample's name from a path as a label file writes it."""
     path = written.strip().replace("\\", "/").removeprefix("./")

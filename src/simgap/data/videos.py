@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from simgap.core.cache import default_cache, digest
+from simgap.core.cache import MARK, default_cache, digest
 from simgap.core.errors import SimgapError
 from simgap.core.files import new_folder
 from simgap.core.images import MAX_PIXELS
@@ -31,6 +31,7 @@ def video_samples(name: str, video: Path) -> list[Sample]:
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
             with new_folder(folder) as scratch:
+                (scratch / MARK).touch()
                 for number, picture in _sampled(video):
                     (scratch / f"{number:07d}.jpg").write_bytes(picture)
     return [

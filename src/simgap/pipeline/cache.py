@@ -39,7 +39,7 @@ def exclusive_use(folder: Path, needed: bool) -> Iterator[None]:
         yield
         return
     with FileLock(folder / "users.lock"):
-        for lease in folder.glob("users/*.lock"):
+        for lease in folder.glob(f"users/{'[0-9a-f]' * 32}.lock"):
             try:
                 with FileLock(lease, timeout=0):
                     pass

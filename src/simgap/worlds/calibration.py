@@ -14,9 +14,27 @@ from simgap.core.errors import SimgapError
 from simgap.core.files import parse_yaml, read_text
 from simgap.core.settings import Settings
 
+_OPENCV_EXTRAS = r"(?m)^%YAML.*$|!!opencv-(nd-)?matrix|^\s*//.*$"  # which are not YAML or JSON
+_LENSES = {
+    **dict.fromkeys(
+        ("plumbbob", "rationalpolynomial", "radtan", "brownconrady", "pinhole", "opencv", "none"),
+        "pinhole",
+    ),
+    **dict.fromkeys(
+        ("fisheye", "equidistant", "equi", "kannalabrandt", "opencvfisheye"), "fisheye"
+    ),
+}
 _KEYS = {
     "matrix": ("cameramatrix", "k", "mtx", "intrinsicmatrix", "intrinsics"),
-    "distortion": ("distortioncoefficients", "distcoeffs", "distcoeff", "dist", "d", "distortion"),
+    "distortion": (
+        "distortioncoefficients",
+        "distortioncoeffs",
+        "distcoeffs",
+        "distcoeff",
+        "dist",
+        "d",
+        "distortion",
+    ),
     "width": ("imagewidth", "width"),
     "height": ("imageheight", "height"),
 }
@@ -73,7 +91,7 @@ def read_calibration(path: Path) -> dict[str, Any]:
         stored = (
             _from_xml(text)
             if text.lstrip().startswith("<")
-            else parse_yaml(re.sub(r"(?m)^%YAML.*$|!!opencv-matrix", "", text), str(path))
+            else parse_yaml(re.sub(_OPENCV_EXTRAS, "", text), str(path))
         )
         named = {re.sub("[^a-z]", "", str(key).casefold()): value for key, value in stored.items()}
         found = {
@@ -94,9 +112,15 @@ def read_calibration(path: Path) -> dict[str, Any]:
             f"{path}: its camera matrix is skewed or transposed; write [[fx, 0, cx], "
             "[0, fy, cy], [0, 0, 1]]"
         )
-    is_fisheye = (
-        str(named.get("distortionmodel")) in ("fisheye", "equidistant")
-        or str(named.get("fisheyemodel")) == "1"
+    lens = re.sub("[^a-z]", "", str(named.get("distortionmodel") or "plumb_bob").casefold())
+    if lens not in _LENSES:
+        raise SimgapError(
+            f"{path}: the distortion model '{named['distortionmodel']}' is not one of OpenCV's; "
+            "calibrate it as plumb_bob, rational_polynomial or fisheye"
+        )
+    is_fisheye = _LENSES[lens] == "fisheye" or str(named.get("fisheyemodel")).casefold() in (
+        "1",
+        "true",
     )
     if len(distortion) == 4 and not named.keys() & {"distortionmodel", "fisheyemodel"}:
         raise SimgapError(

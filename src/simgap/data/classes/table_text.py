@@ -7,7 +7,8 @@ from pathlib import Path
 from simgap.core.errors import SimgapError
 
 _HEADINGS = re.compile(
-    r"((id|index|value|name|class|label|category|pixel|colou?r|[rgb]|red|green|blue)s?[ _]?)+", re.I
+    r"((id|index|value|name|class|label|category|pixel|colou?r|[rgb]|red|green|blue)s?[ _-]?)+",
+    re.I,
 )
 
 
@@ -19,16 +20,9 @@ def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]
     cells = [
         [re.sub(r"^(\d+)\.0*$", r"\1", cell) for cell in _cells(line, is_csv)] for _, line in lines
     ]
-    if cells and len(cells[0]) >= 2 - is_csv and all(map(_HEADINGS.fullmatch, cells[0])):
-        is_colour = len(cells[0]) < 3 and cells[0][0].casefold() in (
-            "red",
-            "green",
-            "blue",
-            "r",
-            "g",
-            "b",
-        )
-        lines, cells = (lines, cells) if is_colour else (lines[1:], cells[1:])
+    if len(cells) > 1 and _has_heading(cells, is_csv, path):
+        lines = lines[1:]
+        cells = cells[1:]
     counts = [sum(map(str.isdecimal, row)) for row in cells]
     names = [" ".join(cell for cell in row if not cell.isdecimal()) for row in cells]
     if not is_csv and (0 in counts or not all(names) or _repeats(names)):
@@ -44,6 +38,32 @@ def parse_rows(text: str, path: Path) -> list[tuple[int | None, str, int | None]
         colour = numbers[-3] << 16 | numbers[-2] << 8 | numbers[-1] if count >= 3 else None
         rows.append((numbers[0] if count in (1, 4) else len(rows), name, colour))
     return rows
+
+
+def _has_heading(cells: list[list[str]], is_csv: bool, path: Path) -> bool:
+    first, *rest = cells
+    has_numbers = [any(map(str.isdecimal, row)) for row in cells]
+    if is_csv and not has_numbers[0] and all(has_numbers[1:]):
+        return True
+    is_colour = len(first) < 3 and re.fullmatch("[rgb]|red|green|blue", first[0], re.I)
+    if len(first) >= 2 - is_csv and all(map(_HEADINGS.fullmatch, first)):
+        return not is_colour
+    if len(first) == 1 and re.fullmatch(
+        r"class(es)?|categor(y|ies)|class[_-]?names?", first[0], re.I
+    ):
+        return True
+    # A spreadsheet's lone column may have any heading, in any language.
+    if (
+        is_csv
+        and len(first) == 1
+        and first[0][0].isupper()
+        and all(row[0].islower() for row in rest)
+    ):
+        raise SimgapError(
+            f"{path}: '{first[0]}' may be a heading or the first class; make the first line "
+            "'class' if it is a heading, or put that line above it"
+        )
+    return False
 
 
 def _repeats(names: list[str]) -> bool:

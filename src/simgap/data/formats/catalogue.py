@@ -5,15 +5,19 @@ from pathlib import Path
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import SUFFIXES
 from simgap.data import videos
-from simgap.data.folders import files, split_named, subfolders
+from simgap.data.folders import files, is_own_output, split_named, subfolders
 from simgap.data.formats import (
     bdd_boxes,
     bop,
     camvid,
     cityscapes,
     coco,
+    cvat,
     kitti,
+    label_studio,
+    labelme,
     mask_folders,
+    photos,
     rendered,
     replicator,
     solo,
@@ -32,6 +36,9 @@ FORMATS: dict[str, Format] = {
     "solo": solo.FORMAT,
     "replicator": replicator.FORMAT,
     "kitti": kitti.FORMAT,
+    "cvat": cvat.FORMAT,
+    "label-studio": label_studio.FORMAT,
+    "labelme": labelme.FORMAT,
     "voc": voc.FORMAT,
     "bdd-boxes": bdd_boxes.FORMAT,
     "coco": coco.FORMAT,
@@ -39,10 +46,11 @@ FORMATS: dict[str, Format] = {
     "masks": mask_folders.MASKS,
     "gta5": mask_folders.GTA5,
     "bdd": mask_folders.BDD,
-    "images": mask_folders.IMAGES,
+    "images": photos.FORMAT,
 }
 # These can share a folder, so finding two of them is a question for the user.
-_GENERAL = ("voc", "bdd-boxes", "coco", "yolo", "masks")
+_IN_ONE_FILE = ("cvat", "label-studio", "bdd-boxes", "coco", "yolo")
+_GENERAL = ("cvat", "label-studio", "labelme", "voc", "bdd-boxes", "coco", "yolo", "masks")
 _SEARCH_DEPTH = 2
 _SEARCH_WIDTH = 50
 
@@ -65,9 +73,7 @@ def recognise(path: Path) -> tuple[str, Path]:
 
 def _search(path: Path, depth: int) -> list[tuple[str, Path]]:
     if path.is_file():
-        return [
-            (name, path) for name in ("bdd-boxes", "coco", "yolo") if FORMATS[name].recognises(path)
-        ][:1]
+        return [(name, path) for name in _IN_ONE_FILE if FORMATS[name].recognises(path)][:1]
     for name, layout in FORMATS.items():
         if name not in _GENERAL and layout.recognises(path):
             return [(name, path)]
@@ -77,7 +83,7 @@ def _search(path: Path, depth: int) -> list[tuple[str, Path]]:
     inner = [
         folder
         for folder in subfolders(path)[:_SEARCH_WIDTH]
-        if depth and not split_named(folder.name.rstrip("0123456789"))
+        if depth and not split_named(folder.name.rstrip("0123456789")) and not is_own_output(folder)
     ]
     inside = [found for folder in inner for found in _search(folder, depth - 1)]
     # A general format is also seen from above, where it would hide the datasets beside it.

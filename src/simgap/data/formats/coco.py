@@ -8,6 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_bytes, write_json
 from simgap.core.labels import Sample
@@ -61,30 +63,35 @@ def _read(path: Path, hints: Hints) -> Dataset:
             classes.apply(replace(part, mask_classes=())) if len(parts) > 1 else part
         ).samples
     ]
+    notes = tuple(note for part in parts for note in part.notes)
     agreed = all(part.category_ids == parts[0].category_ids for part in parts)
     ids = parts[0].category_ids if agreed else {}
-    return _with_masks(Dataset(path, "coco", tuple(samples), (), tuple(classes.members), ids))
+    return with_masks(
+        Dataset(path, "coco", tuple(samples), (), tuple(classes.members), ids, notes=notes)
+    )
 
 
 def read_file(path: Path, hints: Hints) -> Dataset:
     content = coco_json.decode(path)
     if not isinstance(content, CocoFile):
         raise SimgapError(f"{path}: a list of results, not a dataset; pass it as --pred")
-    return _with_masks(dataset_of(content, path, hints, scored=False))
+    return with_masks(dataset_of(content, path, hints, scored=False))
 
 
 def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dataset:
-    named = {category.id: str(category.name).strip() for category in content.categories}
+    named = {category.id: str(category.name).strip() for category in content.categories[::-1]}
     named = dict(sorted((named or (hints.names.names if hints.names else {})).items()))
     spelling = {key(name): name for name in reversed(named.values())}
     classes = tuple(dict.fromkeys(spelling[key(name)] for name in named.values()))
     index = {key(name): i for i, name in enumerate(classes)}
     label_of = {number: index[key(name)] for number, name in named.items()}
     position_of = {plain_id(image.id): i for i, image in enumerate(content.images)}
-    if len(position_of) < len(content.images) or len(named) < len(content.categories):
-        raise SimgapError(f"{path}: two images or two categories share an id; give each its own")
+    if len(position_of) < len(content.images):
+        twice = Counter(plain_id(image.id) for image in content.images).most_common(1)[0][0]
+        raise SimgapError(f"{path}: two images have the id {twice}; give each its own")
 
     records = content.annotations
+    notes = _shared_ids(content, named, path) + ([] if scored else _as_cvat_means(records, path))
     labels = coco_json.positions(
         coco_json.column(records, "category_id"),
         label_of,
@@ -113,7 +120,43 @@ def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dat
     if twice := [name for name, count in Counter(s.name for s in samples).items() if count > 1]:
         raise SimgapError(f"{path}: lists the image {some(twice)} twice; keep one entry")
     ids = {spelling[key(name)]: number for number, name in reversed(named.items())}
-    return Dataset(path, "coco", samples, (), classes, ids)
+    return Dataset(path, "coco", samples, (), classes, ids, notes=tuple(notes))
+
+
+def _shared_ids(content: CocoFile, named: dict[int, str], path: Path) -> list[str]:
+    """BlenderProc lists a category once for each object that is in it."""
+    others = {
+        f"{category.name} as {named[category.id]}": None
+        for category in content.categories
+        if str(category.name).strip() != named[category.id]
+    }
+    return [f"{path}: categories that share an id are one class: {some(others)}"] if others else []
+
+
+def _as_cvat_means(records: list[coco_json.Annotation], path: Path) -> list[str]:
+    """Correct them in place: CVAT keeps a box's angle apart, and calls every brush mask a crowd."""
+    rotated = masks = 0
+    for record in records:
+        if not isinstance(attributes := record.attributes, dict):
+            continue
+        degrees = attributes.get("rotation")
+        if degrees and isinstance(degrees, int | float) and record.bbox and len(record.bbox) == 4:
+            x, y, width, height = record.bbox
+            corners = outlines.box_corners(x, y, x + width, y + height)
+            corners = outlines.turned(corners, corners.mean(axis=0), degrees)
+            record.bbox = (*corners.min(axis=0), *np.ptp(corners, axis=0))
+            rotated += 1
+        if record.iscrowd and "occluded" in attributes and not attributes.get("is_crowd"):
+            record.iscrowd = False
+            masks += 1
+    notes = [rotation_note(path, rotated)] if rotated else []
+    if masks:
+        notes.append(f"{path}: {masks} masks that CVAT marks as crowds are read as single objects")
+    return notes
+
+
+def rotation_note(path: Path, count: int) -> str:
+    return f"{path}: {count} boxes are rotated, and each is read as the upright box round it"
 
 
 def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
@@ -136,7 +179,7 @@ def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
     return [None] * len(records)
 
 
-def _with_masks(dataset: Dataset) -> Dataset:
+def with_masks(dataset: Dataset) -> Dataset:
     """Outlines also serve as masks, in which all else is background."""
     has_outlines = any(
         s.boxes is not None and s.boxes.outlines is not None for s in dataset.samples
@@ -149,7 +192,9 @@ def _with_masks(dataset: Dataset) -> Dataset:
         if sample.boxes is None or sample.boxes.outlines is None or not sample.size:
             return sample
         load = partial(outlines.paint, sample.boxes, sample.size, f"{dataset.path} ({sample.name})")
-        return replace(sample, mask=table.mask(dataset.path, load))
+        return replace(
+            sample, mask=table.mask(sample.mask.path if sample.mask else dataset.path, load)
+        )
 
     return replace(dataset, samples=tuple(map(masked, dataset.samples)), mask_classes=table.classes)
 

@@ -13,10 +13,21 @@ import numpy as np
 from simgap.core.errors import SimgapError, first_line, some
 from simgap.core.files import read_text
 from simgap.core.labels import Boxes
+from simgap.data.formats.layout import starts_with
 from simgap.data.masks import outlines
 
 Id = int | float | str
 NO_OUTLINE = msgspec.Raw(b"null")
+_OTHER_TOOLS = {
+    rb'"bbox_visib"|"cam_R_m2c"|"cam_K"': "one of BOP's files; pass the dataset's folder",
+    rb'"imagePath"|"shape_type"': "LabelMe's file for one photo; pass the folder",
+    rb'"captures"\s*:': "from Unity Perception before 1.0; export SOLO, or convert it to COCO",
+    rb'"shape_attributes"': "from the VGG Image Annotator; export it as COCO",
+    rb'"classTitle"': "from Supervisely; export it as COCO",
+    rb'"data_row"': "from Labelbox; convert it to COCO",
+    rb'"original_width"': "Label Studio's JSON-MIN; export it as JSON",
+    rb'"coordinates"\s*:\s*\{': "Create ML's; export it as COCO",
+}
 
 
 class ImageRecord(msgspec.Struct, gc=False):
@@ -54,6 +65,7 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | None = False
     segmentation: msgspec.Raw = NO_OUTLINE
     file_name: str | None = None
+    attributes: Any = None  # in CVAT's exports
     scene_id: Id | None = None  # in BOP's results
 
 
@@ -69,6 +81,9 @@ def decode(path: Path) -> CocoFile | list[Annotation]:
     try:
         return msgspec.json.decode(read_text(path), type=CocoFile | list[Annotation], strict=False)
     except msgspec.ValidationError as error:
+        for sign, advice in _OTHER_TOOLS.items():
+            if starts_with(path, sign):
+                raise SimgapError(f"{path}: not COCO, but {advice}") from None
         raise SimgapError(f"{path}: not COCO ({first_line(error)}); correct that entry") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise SimgapError(

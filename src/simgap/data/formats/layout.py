@@ -1,19 +1,22 @@
 """What every format provides, and the steps that several of them share."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import read_text
+from simgap.core.files import read_bytes, read_text
 from simgap.core.labels import ANY_CLASS, Boxes, Classes, LabelKind, Sample
 from simgap.data.classes.tables import ClassTable, key
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, name_of, split_named
 
 DONT_CARE = "DontCare"
+SNIFFED_BYTES = 1 << 16
 
 
 class Hints(NamedTuple):
@@ -28,6 +31,11 @@ class Format(NamedTuple):
     write: Callable[[Dataset, Path], list[str]] | None = None  # returns what could not be kept
 
 
+def never(path: Path) -> bool:
+    """For a format that is read only when it is named, or when no other fits."""
+    return False
+
+
 class Object(NamedTuple):
     name: str
     box: tuple[float, ...]
@@ -39,6 +47,22 @@ def text_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         if (words := line.split()) and not words[0].startswith("#"):
             yield f"{path}, line {number}", words
+
+
+def starts_with(path: Path, pattern: bytes) -> bool:
+    """Whether the pattern is near the start of a file, in any common encoding."""
+    with path.open("rb") as file:
+        return bool(re.search(pattern, file.read(SNIFFED_BYTES).replace(b"\0", b"")))
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    content = read_bytes(path)
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise SimgapError(f"{path}: declares XML entities, which labels never need; remove them")
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise SimgapError(f"{path}: malformed XML ({error}); correct the file") from None
 
 
 def listed_names(path: Path) -> list[str]:

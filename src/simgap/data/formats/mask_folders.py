@@ -10,11 +10,10 @@ import numpy as np
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.labels import IGNORE, Sample
-from simgap.data import videos
 from simgap.data.classes.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, files, folder_split, images, split_in, subfolders
-from simgap.data.formats.layout import Format, Hints, no_table, paired
+from simgap.data.folders import child, folder_split, images, split_in, subfolders
+from simgap.data.formats.layout import Format, Hints, never, no_table, paired
 from simgap.data.masks.reading import pack_colours, stored_values
 
 _PHOTO_FOLDERS = ("images", "image", "imgs", "img", "img_dir", "rgb", "photos", "frames")
@@ -86,7 +85,8 @@ def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
 
 def refuse_binary_255(folder: Path, masks: dict[str, Path], table: ClassTable) -> None:
     """255 means "not scored", but a mask of two classes often uses it for the second."""
-    if sorted(value for value, name in table.names.items() if name != "void") != [0, 1]:
+    scored = {value: name for value, name in table.names.items() if name != "void"}
+    if not scored or not scored.keys() <= {0, 1}:
         return
     seen = set[int]()
     for file in masks.values():
@@ -95,10 +95,10 @@ def refuse_binary_255(folder: Path, masks: dict[str, Path], table: ClassTable) -
         if seen - {0, IGNORE}:
             return
     if IGNORE in seen:
+        *_, first, second = ("background", *scored.values())
         raise SimgapError(
             f"{folder}: its masks hold only 0 and 255, and 255 is not scored; if it means "
-            f"{table.names[1]}, give a class table with the lines '0 "
-            f"{table.names[0]}' and '255 {table.names[1]}'"
+            f"{second}, give a class table with the lines '0 {first}' and '255 {second}'"
         )
 
 
@@ -117,34 +117,10 @@ def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
     return CITYSCAPES_IDS if is_cityscapes else None
 
 
-def _read_photos(path: Path, hints: Hints) -> Dataset:
-    single = {path.stem: path} if path.is_file() else {}
-    is_video = path.suffix.casefold() in videos.SUFFIXES
-    photos = images(path) | ({} if is_video else single)
-    samples = tuple(Sample(name, file, split=folder_split(name)) for name, file in photos.items())
-    for name, video in (files(path, videos.SUFFIXES) | (single if is_video else {})).items():
-        samples += tuple(videos.video_samples(name, video))
-    unread = [
-        file
-        for suffix in (".json", ".xml", ".txt", ".csv")
-        for file in files(path, (suffix,)).values()
-    ]
-    note = (
-        f"{path}: read as unlabelled images; if {some(unread)} hold labels, see 'simgap "
-        "list formats'"
-    )
-    return Dataset(path, "images", samples, notes=(note,) * bool(unread))
-
-
-def _never(path: Path) -> bool:
-    return False
-
-
 MASKS = Format("images/ and masks/, with a class table", lambda path: bool(_parts(path)), _read)
-GTA5 = Format("images/ and labels/ of Cityscapes ids", _never, partial(_read, known=CITYSCAPES_IDS))
+GTA5 = Format("images/ and labels/ of Cityscapes ids", never, partial(_read, known=CITYSCAPES_IDS))
 BDD = Format(
     "images/ and labels/ or colormaps/ of Cityscapes train ids",
-    _never,
+    never,
     partial(_read, known=CITYSCAPES_TRAIN_IDS),
 )
-IMAGES = Format("unlabelled photos and videos: one, or a folder", _never, _read_photos)

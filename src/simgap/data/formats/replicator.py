@@ -14,7 +14,12 @@ from simgap.data.formats.frame_masks import FrameMask, load_array, with_frame_ma
 from simgap.data.formats.layout import Format, Hints, Object, corners, with_objects
 from simgap.data.masks.outlines import bounds
 
-_FILE = re.compile(r"(rgb|bounding_box_2d_\w+?|(?:semantic|instance)_segmentation\w*?)_(\d+)")
+# A camera's name may come first, and a timed trigger's number before the frame's.
+_FILE = re.compile(
+    r"(?:(?P<camera>.+?)_)??"
+    r"(?P<kind>rgb|bounding_box_2d_[a-z_]+|(?:semantic|instance)_segmentation[a-z_]*)"
+    r"_(?P<frame>\d+(?:_\d+)?)"
+)
 _ANNOTATORS = re.compile(r"rgb|bounding_box_2d_\w+|\w+_segmentation")
 _SUFFIXES = (".png", ".jpg", ".npy", ".json")
 Frame = dict[str, Path]  # its files by kind
@@ -27,8 +32,9 @@ def _frames(path: Path) -> dict[tuple[str, str], Frame]:
         for name, file in files(path, (suffix,), 2).items():
             *folders, stem = name.split("/")
             if found := _FILE.fullmatch(stem):
-                camera = "/".join(f for f in folders if not _ANNOTATORS.fullmatch(f))
-                frames[camera, found[2]][found[1]] = file
+                places = [f for f in folders if not _ANNOTATORS.fullmatch(f)]
+                camera = "/".join(filter(None, [*places, found["camera"]]))
+                frames[camera, found["frame"]][found["kind"]] = file
     return frames
 
 
@@ -40,11 +46,13 @@ def _read(path: Path, hints: Hints) -> Dataset:
     samples = []
     objects = []
     masks = []
-    for (camera, number), frame in _frames(path).items():
+    frames = _frames(path)
+    semantic = _completed([_mask(f, "semantic_segmentation", "labels") for f in frames.values()])
+    for ((camera, number), frame), own in zip(frames.items(), semantic, strict=True):
         # The cameras of one frame see one scene.
         samples.append(Sample(f"{camera}/rgb_{number}".lstrip("/"), frame.get("rgb"), clip=number))
         instances = _mask(frame, "instance_segmentation", "semantics_mapping")
-        masks.append(_mask(frame, "semantic_segmentation", "labels") or instances)
+        masks.append(own or instances)
         kind = next(
             (k for k in ("bounding_box_2d_tight", "bounding_box_2d_loose") if k in frame), None
         )
@@ -105,6 +113,15 @@ def _mask(frame: Frame, kind: str, table: str) -> FrameMask | None:
             f"{frame[f'{kind}_{table}']}: a key is no id or colour; export it again"
         ) from None
     return FrameMask(frame[kind], values, in_colour)
+
+
+def _completed(masks: list[FrameMask | None]) -> list[FrameMask | None]:
+    """A frame's table may miss a class of a few pixels, which all the others give one value."""
+    meanings = defaultdict(set)
+    for value, name in (pair for mask in masks if mask for pair in mask.names.items()):
+        meanings[value].add(name)
+    agreed = {value: names.pop() for value, names in meanings.items() if len(names) == 1}
+    return [mask and mask._replace(names=agreed | mask.names) for mask in masks]
 
 
 def _instance_boxes(mask: FrameMask) -> list[Object]:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from simgap.core.errors import SimgapError
-from simgap.core.files import read_bytes, write_json
+from simgap.core.files import write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
 from simgap.data.classes.tables import VOC, own_table
@@ -22,8 +22,11 @@ from simgap.data.formats.layout import (
     corners,
     listed_splits,
     numbers,
+    read_xml,
+    starts_with,
     with_objects,
 )
+from simgap.data.masks.outlines import box_corners, turned
 from simgap.data.masks.reading import read_truth
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -34,8 +37,7 @@ def _recognises(path: Path) -> bool:
         child(path, "Annotations") or path, (".xml",), 1 if not child(path, "Annotations") else 3
     )
     return bool(child(path, "SegmentationClass")) or any(
-        b"<annotation" in read_bytes(file).lower().replace(b"\0", b"")
-        for file in list(xml.values())[:20]
+        starts_with(file, rb"(?i)<(\w+:)?annotation[\s>]") for file in list(xml.values())[:20]
     )
 
 
@@ -76,13 +78,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
 
 
 def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object]]:
-    content = read_bytes(path)
-    if b"<!ENTITY" in content.replace(b"\0", b""):
-        raise SimgapError(f"{path}: declares XML entities, which VOC never needs; remove them")
-    try:
-        root = ElementTree.fromstring(content.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise SimgapError(f"{path}: malformed XML ({error}); correct the file") from None
+    root = read_xml(path)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].casefold()
     sides = [root.findtext(f"size/{side}", "").strip() or 0 for side in ("width", "height")]
@@ -96,7 +92,19 @@ def _object(element: Element, path: Path) -> Object:
     if not (name := element.findtext("name", "").strip()):
         raise SimgapError(f"{path}: an object has no name; give it one")
     box = corners([element.findtext(f"bndbox/{corner}") for corner in _CORNERS], path)
+    if degrees := numbers([_rotation(element)], path)[0]:
+        points = box_corners(*box)
+        points = turned(points, points.mean(axis=0), degrees)
+        box = (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
     return Object(name, box, element.findtext("difficult", "").strip().casefold() in ("1", "true"))
+
+
+def _rotation(element: Element) -> str:
+    """CVAT keeps a box's angle among its attributes."""
+    attributes = element.iterfind("attributes/attribute")
+    return next(
+        (a.findtext("value", "0") for a in attributes if a.findtext("name") == "rotation"), "0"
+    )
 
 
 def _write(dataset: Dataset, out: Path) -> list[str]:

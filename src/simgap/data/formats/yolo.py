@@ -1,12 +1,14 @@
 """YOLO text labels, in the layouts of Ultralytics and Darknet."""
 
+import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import read_text, read_yaml, write_yaml
+from simgap.core.files import read_bytes, read_yaml, write_yaml
 from simgap.core.images import image_size
 from simgap.core.labels import Boxes, Sample
 from simgap.data.classes.tables import ClassTable, own_table, read_table, table_from
@@ -30,6 +32,7 @@ from simgap.data.formats.layout import (
     numbers,
     text_rows,
 )
+from simgap.data.formats.yolo_config import Declared, declared_files, split_entries
 
 _PAIRED_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
 _TABLES_AND_NOTES = re.compile(
@@ -56,11 +59,17 @@ def label_files(folder: Path, depth: int = MAX_DEPTH) -> dict[str, Path]:
 
 
 def _first_line(path: Path) -> str:
-    return next(iter(read_text(path).strip().splitlines()), "").strip()
+    """Any text file may lie in the folder, in any encoding."""
+    text = read_bytes(path).replace(b"\0", b"").decode("ascii", "ignore")
+    return next(iter(text.strip().splitlines()), "").strip()
 
 
 def _config(folder: Path) -> Path | None:
-    found = [p for p in files(folder, (".yaml", ".yml"), 0).values() if "names" in read_yaml(p)]
+    found = [
+        file
+        for file in files(folder, (".yaml", ".yml"), 0).values()
+        if b"names" in read_bytes(file).replace(b"\0", b"") and "names" in read_yaml(file)
+    ]
     if len(found) > 1:
         raise SimgapError(
             f"{folder}: holds several YOLO files ({some(found)}); pass the one to read"
@@ -104,9 +113,13 @@ def _read(path: Path, hints: Hints) -> Dataset:
     )
     if not table:
         raise no_table(path, "its class numbers")
-    root = _root(folder, config)
-    photos, labels = _photos_and_labels(root)
-    declared, notes = _declared_splits(root, config, list({**photos, **labels}))
+    has_keypoints = "kpt_shape" in config
+    if config_path and (found := declared_files(config_path, config)):
+        return _as_declared(path, found, table, has_keypoints)
+    photos, labels = _photos_and_labels(folder)
+    declared, notes = _listed_splits(folder, list({**photos, **labels}))
+    if split_entries(config):
+        notes.append(f"{config_path}: none of its splits has labels, so {folder} was read as it is")
     # Labels with neither a photo nor a split are something else, such as saved predictions.
     if strays := [
         name for name in labels if photos and name not in photos and name not in declared
@@ -116,8 +129,22 @@ def _read(path: Path, hints: Hints) -> Dataset:
         )
     labels = {name: labels[name] for name in sorted(labels.keys() - strays)}
     splits = {name: declared.get(name) or folder_split(name) for name in {**photos, **labels}}
-    dataset = _dataset(path, table, photos, labels, splits, has_keypoints="kpt_shape" in config)
+    dataset = _dataset(path, table, photos, labels, splits, has_keypoints)
     return dataset.with_notes(*notes)
+
+
+def _as_declared(path: Path, found: Declared, table: ClassTable, has_keypoints: bool) -> Dataset:
+    names = {
+        label: _pairing_name(label.relative_to(found.root).with_suffix("").as_posix())
+        for label in found.photos
+    }
+    members = {split: [names[label] for label in own] for split, own in found.splits.items()}
+    splits, leaks = assign_splits(members, path)
+    photos = {names[label]: photo for label, photo in found.photos.items() if photo}
+    labels = {name: label for label, name in names.items() if label.is_file()}
+    return _dataset(path, table, photos, labels, splits, has_keypoints).with_notes(
+        *found.notes, *leaks
+    )
 
 
 def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
@@ -143,50 +170,21 @@ def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
     }, labels
 
 
-def _root(folder: Path, config: dict) -> Path:
-    """`path` often names another machine's folder, and then the file's own folder is meant."""
-    named = folder / str(config.get("path") or ".").replace("\\", "/")
-    return named if named.is_dir() and label_files(named) and not label_files(folder) else folder
-
-
 def _pairing_name(name: str) -> str:
     *folders, stem = name.split("/")
     return "/".join([*(part for part in folders if part.casefold() not in _PAIRED_FOLDERS), stem])
 
 
-def _declared_splits(
-    root: Path, config: dict, names: list[str]
-) -> tuple[dict[str, str], list[str]]:
-    """From the YAML file, or else from Darknet's lists."""
-    entries = {split_named(str(k)): v for k, v in config.items() if split_named(str(k)) and v}
-    entries = entries or {
-        split_named(n): p.name for n, p in files(root, (".txt",), 0).items() if split_named(n)
-    }
-    members = {
-        split: [
-            name
-            for place in (places if isinstance(places, list) else [places])
-            for name in _members(root, str(place), names)
-        ]
-        for split, places in entries.items()
-    }
+def _listed_splits(root: Path, names: list[str]) -> tuple[dict[str, str], list[str]]:
+    """From Darknet's lists, whose paths may start anywhere, on any machine."""
+    members = {}
+    for stem, listing in files(root, (".txt",), 0).items():
+        if split := split_named(stem):
+            listed = {
+                tail for name in listed_names(listing) for tail in _tails(_pairing_name(name))
+            }
+            members[split] = [name for name in names if name in listed]
     return assign_splits(members, root)
-
-
-def _members(root: Path, place: str, names: list[str]) -> list[str]:
-    """The samples in a folder or a list. Their paths may start anywhere, on any machine."""
-    place = place.replace("\\", "/")
-    if place.casefold().endswith(".txt"):
-        listing = next(
-            (file for tail in _tails(place) if (file := root / tail).is_file()), root / place
-        )
-        wanted = {tail for name in listed_names(listing) for tail in _tails(_pairing_name(name))}
-        return [name for name in names if name in wanted]
-    tails = [
-        tail for tail in _tails(place.strip("/")) if ".." not in tail and (root / tail).is_dir()
-    ]
-    prefix = _pairing_name(f"{tails[0] if tails else place.strip('/.')}/".removeprefix("./"))
-    return [name for name in names if name.startswith(prefix)]
 
 
 def _tails(path: str) -> list[str]:
@@ -209,18 +207,19 @@ def _dataset(
     for name in {**photos, **labels}:
         size = image_size(photos[name]) if name in photos else UNKNOWN_SIZE
         boxes = (
-            read_boxes(labels[name], index, has_keypoints=has_keypoints).moved(size, 0)
+            read_boxes(labels[name], index, has_keypoints=has_keypoints, size=size)
             if name in labels
             else None
         )
         if boxes is None and splits[name] in labelled_splits:
             boxes = Boxes.of([], [])
-            backgrounds = backgrounds + 1
+            backgrounds += 1
         samples.append(Sample(name, photos.get(name), boxes=boxes, split=splits[name], size=size))
     note = f"{path}: {backgrounds} images have no label file, and count as background"
     ids = {name: number for number, name in table.names.items()}
+    notes = (note,) if backgrounds else ()
     return Dataset(
-        path, "yolo", tuple(samples), (), classes, ids, notes=(note,) * bool(backgrounds)
+        path, "yolo", tuple(samples), (), classes, ids, notes=notes, has_keypoints=has_keypoints
     )
 
 
@@ -231,19 +230,26 @@ def numbering(table: ClassTable) -> tuple[tuple[str, ...], dict[int, int]]:
 
 
 def read_boxes(
-    path: Path, index: dict[int, int], scored: bool = False, has_keypoints: bool = False
+    path: Path,
+    index: dict[int, int],
+    scored: bool = False,
+    has_keypoints: bool = False,
+    size: tuple[int, int] = UNKNOWN_SIZE,
 ) -> Boxes:
-    """One file's boxes, normalised. A line is a class and then centre and size, or a polygon;
-    a prediction ends with its confidence."""
+    """One file's boxes, for an image of `size`. A line is a class and then centre and size, or a
+    polygon; a prediction ends with its confidence."""
     xyxy = []
     labels = []
     scores = []
+    outlines = []
     for where, words in text_rows(path):
         if len(words) == 1 or words[0].endswith((",", ";")):  # saved by a spreadsheet
             words = re.findall(r"[^;]+" if ";" in words[0] else r"[^,]+", "".join(words))
         if not words:
             continue
-        number, *values = numbers(words[:5] if has_keypoints else words, where)
+        if has_keypoints:  # they stand between the box and any confidence
+            words = [*words[:5], *(words[5:][-1:] if scored else ())]
+        number, *values = numbers(words, where)
         if number not in index:
             raise SimgapError(
                 f"{where}: class {words[0]} has no name; correct it, or the list of names"
@@ -258,7 +264,13 @@ def read_boxes(
         scores.append(values.pop() if scored else 1.0)
         xyxy.append(_corners(values, where))
         labels.append(index[int(number)])
-    return Boxes.of(xyxy, labels, scores=scores if scored else None)
+        outlines.append(
+            [np.multiply(values, size * (len(values) // 2)).tolist()] if len(values) > 4 else None
+        )
+    boxes = Boxes.of(xyxy, labels, scores=scores if scored else None).moved(size, 0)
+    if scored or not any(outlines):
+        return boxes
+    return replace(boxes, outlines=np.array([json.dumps(o).encode() for o in outlines], object))
 
 
 def _corners(values: list[float], where: str) -> tuple[float, ...]:

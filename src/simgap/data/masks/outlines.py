@@ -103,3 +103,13 @@ def bounds(inside: np.ndarray) -> list[float]:
     rows = np.flatnonzero(inside.any(axis=1))
     columns = np.flatnonzero(inside.any(axis=0))
     return [columns[0], rows[0], columns[-1] + 1, rows[-1] + 1] if len(rows) else [0, 0, 0, 0]
+
+
+def turned(points: np.ndarray, centre: np.ndarray, degrees: float) -> np.ndarray:
+    """Points (N, 2) turned clockwise, as a picture shows it."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return centre + (points - centre) @ np.array([[cos, sin], [-sin, cos]])
+
+
+def box_corners(x0: float, y0: float, x1: float, y1: float) -> np.ndarray:
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)], float)

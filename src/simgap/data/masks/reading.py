@@ -6,8 +6,7 @@ import numpy as np
 from PIL import Image
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import read_bytes
-from simgap.core.images import image_size, open_image
+from simgap.core.images import deep_colour, has_deep_colour, image_size, open_image
 from simgap.core.labels import IGNORE, Mask, Sample
 
 _UNKNOWN = 254
@@ -18,24 +17,14 @@ def stored_values(path: Path) -> tuple[np.ndarray, list[int] | None]:
     with open_image(path) as image:
         if image.format == "JPEG":
             raise SimgapError(f"{path}: JPEG blends a mask's values; export it again as PNG")
-        if any(";16" in str(tile[3]) for tile in image.tile) and not image.mode.startswith("I"):
-            return _deep_colour(path), None
+        if has_deep_colour(image):
+            return deep_colour(path), None
         if image.mode in ("P", "PA"):
             palette = np.reshape(image.getpalette() or [], (-1, 3))
             return np.asarray(image.getchannel(0)), pack_colours(palette).tolist()
         values = np.asarray(image.getchannel(0) if image.mode == "LA" else image)
     values = values.astype(np.uint8) if values.dtype == bool else values
     return (values[..., :3] if values.ndim == 3 else values), None
-
-
-def _deep_colour(path: Path) -> np.ndarray:
-    """Pillow would keep only the high byte of 16-bit colour."""
-    import cv2
-
-    values = cv2.imdecode(np.frombuffer(read_bytes(path), np.uint8), cv2.IMREAD_UNCHANGED)
-    if values is None:
-        raise OSError("damaged 16-bit data")
-    return values[..., 2::-1]
 
 
 def pack_colours(colours: np.ndarray) -> np.ndarray:
@@ -68,7 +57,8 @@ def _from_colours(values: np.ndarray, mask: Mask) -> np.ndarray:
         colours = pack_colours(values)
         if not (grey and mask.indices) or np.isin(colours, list(mask.colours)).all():
             return look_up(colours, mask.colours, mask.path, in_colour=True)
-    if not grey:
+    # CARLA and SYNTHIA keep class numbers in red alone.
+    if not grey and (mask.colours or values[..., 1:].any()):
         raise SimgapError(
             f"{mask.path}: a colour mask, but its class table has no colours; pass --names with a "
             "file of 'red green blue name' lines"

@@ -1,7 +1,10 @@
 """Predicted boxes: COCO results, or YOLO text files."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+import msgspec
 
 from simgap.core.errors import SimgapError
 from simgap.core.labels import Classes, Sample
@@ -20,7 +23,9 @@ from simgap.data.predictions.plausibility import (
     probed,
     require_coco_boxes,
     require_yolo_columns,
+    tie_notes,
 )
+from simgap.data.predictions.readings import Pairs, proved
 
 
 def read_predicted_boxes(
@@ -28,8 +33,11 @@ def read_predicted_boxes(
 ) -> Dataset:
     """Boxes in their own classes, under the names of the `truth` samples that they are for.
     `mapped` are the classes that the truth will be scored in, if not its own."""
-    found = _yolo(path, truth, names, mapped) if path.is_dir() else _coco(path, truth, names)
-    as_written = pair_with_truth(found, truth)
+    found, as_written = (
+        _paired(_yolo(path, truth, names, mapped), truth)
+        if path.is_dir()
+        else _coco(path, truth, names)
+    )
     pairs = [(_in_frame_of(own, true, found), true) for own, true in as_written]
     require_convention = require_yolo_columns if path.is_dir() else require_coco_boxes
     require_convention(path, probed(as_written))
@@ -38,6 +46,7 @@ def read_predicted_boxes(
             f"{path}: its class numbers do not seem to be those of {truth.path}; "
             "pass --pred-names with the model's own"
         )
+    found = found.with_notes(*tie_notes(path, [own.boxes for own, _ in pairs if own.boxes]))
     return replace(found, samples=tuple(own for own, _ in pairs))
 
 
@@ -59,23 +68,69 @@ def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
     return replace(own, name=true.name, boxes=boxes)
 
 
-def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> Dataset:
+def _paired(found: Dataset, truth: Dataset) -> tuple[Dataset, Pairs]:
+    return found, pair_with_truth(found, truth)
+
+
+def _coco(path: Path, truth: Dataset, names: ClassTable | None) -> tuple[Dataset, Pairs]:
     content = coco_json.decode(path)
     if isinstance(content, list):
         if truth.format == "bop":
             _number_across_scenes(content, path)
         content = coco_json.CocoFile(_images_of(content), content)
-    if borrowed := not content.categories and not names:
-        # Against YOLO labels, trainers count categories from 0 or from 1 as they please.
-        if content.annotations and (not truth.category_ids or truth.format == "yolo"):
-            raise missing_names(path, "its category ids")
-        names = _table_of(truth)
+    tables = _tables(content, path, truth, names)
+
+    def read(table: ClassTable | None, by_id: dict[int | str, str]) -> tuple[Dataset, Pairs]:
+        images = [
+            msgspec.structs.replace(image, file_name=_name_of(image, by_id))
+            for image in content.images
+        ]
+        named = coco_json.CocoFile(images, content.annotations, content.categories)
+        found = coco.dataset_of(named, path, Hints(table), scored=True)
+        return _paired(replace(found, borrowed=not content.categories and not names), truth)
+
+    readings = {
+        " and ".join(filter(None, [categories, images])): partial(read, table, by_id)
+        for categories, table in tables.items()
+        for images, by_id in _image_ids(content.images, truth).items()
+    }
+    fixes = []
+    if len(tables) > 1:
+        fixes.append("pass --pred-names with a file of 'id name' lines for just the ids in it")
+    if len(readings) > len(tables):
+        fixes.append("give each prediction a file_name")
+    return proved(readings, truth, path, ", and ".join(fixes))
+
+
+def _tables(
+    content: coco_json.CocoFile, path: Path, truth: Dataset, names: ClassTable | None
+) -> dict[str, ClassTable | None]:
+    """The ways to read its category ids, by what a message calls each."""
+    if content.categories or not content.annotations:
+        return {"": names or _table_of(truth)}
+    if not names and not truth.category_ids:
+        raise missing_names(path, "its category ids")
+    table = names or _table_of(truth)
+    # COCO's ids are declared, but trainers count a list of names from 0 or from 1 as they please.
+    if 0 not in table.names or not (names or truth.format == "yolo"):
+        return {"": table}
+    shifted = ClassTable(tuple((number + 1, name, None) for number, name in table.names.items()))
+    return {"category ids from 0": table, "category ids from 1": shifted}
+
+
+def _image_ids(
+    images: list[coco_json.ImageRecord], truth: Dataset
+) -> dict[str, dict[int | str, str]]:
+    """The ways to read its image ids, each as the truth's names by id."""
     by_id = _names_by_id(truth)
-    for image in content.images:
-        image.file_name = image.file_name or by_id.get(
-            coco_json.plain_id(image.id), f"id {image.id}"
-        )
-    return replace(coco.dataset_of(content, path, Hints(names), scored=True), borrowed=borrowed)
+    by_number = _names_by_id(truth, own_ids=False)
+    if all(_name_of(image, by_id) == _name_of(image, by_number) for image in images):
+        return {"": by_id}
+    return {"the truth's image ids": by_id, "file numbers as image ids": by_number}
+
+
+def _name_of(image: coco_json.ImageRecord, by_id: dict[int | str, str]) -> str:
+    return image.file_name or by_id.get(coco_json.plain_id(image.id), f"id {image.id}")
 
 
 def _number_across_scenes(results: list[coco_json.Annotation], path: Path) -> None:
@@ -100,7 +155,7 @@ def _images_of(results: list[coco_json.Annotation]) -> list[coco_json.ImageRecor
     return [coco_json.ImageRecord(image_id, name) for image_id, name in plain.items()]
 
 
-def _names_by_id(truth: Dataset) -> dict[int | str, str]:
+def _names_by_id(truth: Dataset, own_ids: bool = True) -> dict[int | str, str]:
     """COCO's own ids if the truth has them; and file names, which trainers also use as ids."""
     by_name: dict[int | str, str] = {}
     by_id: dict[int | str, str] = {}
@@ -109,7 +164,7 @@ def _names_by_id(truth: Dataset) -> dict[int | str, str]:
         by_name[sample.stem] = by_name[sample.image.name if sample.image else sample.stem] = (
             sample.name
         )
-        if sample.source_id is not None:
+        if own_ids and sample.source_id is not None:
             by_id[sample.source_id] = sample.name
         elif sample.stem.isdecimal():
             by_id[int(sample.stem)] = sample.name
@@ -123,7 +178,11 @@ def _yolo(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classe
         raise missing_names(folder, "its class numbers")
     classes, index = yolo.numbering(table or _table_of(truth))
     samples = tuple(
-        Sample(name_of(name), boxes=yolo.read_boxes(file, index, scored=True), size=UNKNOWN_SIZE)
+        Sample(
+            name_of(name),
+            boxes=yolo.read_boxes(file, index, True, truth.has_keypoints),
+            size=UNKNOWN_SIZE,
+        )
         for name, file in found.items()
     )
     if table or not found:

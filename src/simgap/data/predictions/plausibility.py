@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from simgap.core.errors import SimgapError
+from simgap.core.images import image_size
 from simgap.core.labels import Boxes, Classes, Sample
 from simgap.data.dataset import UNKNOWN_SIZE
 
@@ -44,9 +45,8 @@ def require_yolo_columns(path: Path, probes: list[tuple[Boxes, Sample]]) -> None
 
 
 def require_coco_boxes(path: Path, probes: list[tuple[Boxes, Sample]]) -> None:
-    sized = [
-        (boxes, true.size) for boxes, true in probes if true.size and true.size != UNKNOWN_SIZE
-    ]
+    sized = [(boxes, size) for boxes, true in probes if (size := _size_of(true))]
+    _require_best_convention(path, probes)
     if sum(len(boxes) for boxes, _ in sized) < MIN_EVIDENCE:
         return
     if all(boxes.xyxy.max() <= 2 and min(size) > 16 for boxes, size in sized):
@@ -56,6 +56,44 @@ def require_coco_boxes(path: Path, probes: list[tuple[Boxes, Sample]]) -> None:
     )
     if _spills(low, low + sides) > 0.3 and not _spills(low, sides):
         raise SimgapError(f"{path}: its boxes seem to be two corners; write x, y, width, height")
+
+
+def _size_of(true: Sample) -> tuple[int, int] | None:
+    if not true.size and true.image and true.image.is_file():
+        return image_size(true.image)
+    return None if true.size == UNKNOWN_SIZE else true.size
+
+
+def _require_best_convention(path: Path, probes: list[tuple[Boxes, Sample]]) -> None:
+    """The true objects tell where the frame's edges do not."""
+    hits = Counter[str]()
+    for boxes, true in probes:
+        if true.boxes and true.size != UNKNOWN_SIZE:
+            first, second = boxes.xyxy[:, :2], boxes.wh
+            conventions = {
+                "": boxes.xyxy,
+                "two corners": np.hstack([first, second]),
+                "a centre and a size": np.hstack([first - second / 2, first + second / 2]),
+            }
+            for name, xyxy in conventions.items():
+                hits[name] += (true.boxes.iou(Boxes.of(xyxy, boxes.labels)) > 0.5).any(axis=1).sum()
+    for name, count in hits.most_common(1):
+        if count >= max(MIN_EVIDENCE, 4 * hits[""]) and name:
+            raise SimgapError(f"{path}: its boxes seem to be {name}; write x, y, width, height")
+
+
+def tie_notes(path: Path, predicted: list[Boxes]) -> list[str]:
+    """AP ranks boxes by score, and equal ones by their order in the file."""
+    scores = np.concatenate(
+        [[], *(boxes.scores for boxes in predicted if boxes.scores is not None)]
+    )
+    tied = np.unique(scores, return_counts=True)[1].max(initial=0)
+    if tied < 2 or tied < len(scores) / 2:
+        return []
+    return [
+        f"{path}: {tied} of its {len(scores)} boxes have one score, so AP depends on their order "
+        "in the file; write the model's own confidences"
+    ]
 
 
 def numbering_fits(

@@ -5,8 +5,9 @@ from collections import Counter
 from dataclasses import replace
 
 from simgap.core.errors import SimgapError
-from simgap.core.labels import Sample
+from simgap.core.labels import Classes, Sample
 from simgap.core.seeds import derive_seed
+from simgap.data.classes.tables import key
 from simgap.data.dataset import Dataset
 from simgap.data.folders import split_in
 
@@ -19,7 +20,7 @@ SHARES = {"test": 0.3, "val": 0.1}
 
 def with_clips(dataset: Dataset, rule: str = "auto") -> Dataset:
     """`rule` is auto, none, folder, or a regular expression whose first group is the clip."""
-    clips = _clips(dataset.samples, rule)
+    clips = _clips(dataset.samples, rule, (*dataset.box_classes, *dataset.mask_classes))
     if clips is None:
         return dataset
     samples = (
@@ -28,7 +29,7 @@ def with_clips(dataset: Dataset, rule: str = "auto") -> Dataset:
     return replace(dataset, samples=tuple(samples))
 
 
-def _clips(samples: tuple[Sample, ...], rule: str) -> list[str] | None:
+def _clips(samples: tuple[Sample, ...], rule: str, classes: Classes) -> list[str] | None:
     if rule == "none":
         return [sample.name for sample in samples]
     if rule == "folder":
@@ -39,9 +40,15 @@ def _clips(samples: tuple[Sample, ...], rule: str) -> list[str] | None:
         return [sample.clip or sample.name for sample in samples]
     for guess in (_folder, _name_before_frame):
         clips = [guess(sample) for sample in samples]
-        if all(clips) and 1 < len(set(clips)) < len(clips):
+        if all(clips) and 1 < len(set(clips)) < len(clips) and not _are_classes(clips, classes):
             return clips
     return None
+
+
+def _are_classes(names: list[str], classes: Classes) -> bool:
+    """Photos are often filed or named by what they show, as crazing_1.jpg is."""
+    distinct = {key(name.rpartition("/")[2]) for name in names}
+    return len(distinct & set(map(key, classes))) > len(distinct) / 2
 
 
 def _folder(sample: Sample) -> str:

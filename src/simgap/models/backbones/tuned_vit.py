@@ -1,6 +1,7 @@
 """A vision transformer whose later blocks train."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -34,6 +35,9 @@ class TunedVit(nn.Module):
             block.attn.fused_attn = device().type == "cuda"
         self.requires_grad_(False)
         self.blocks[FROZEN_BLOCKS:].requires_grad_(True)
+        for block in self.blocks:
+            block.ls1.requires_grad_(False)
+            block.ls2.requires_grad_(False)
 
     def learning_rate_factor(self, name: str) -> float:
         block = int(name.split(".")[1])
@@ -42,13 +46,20 @@ class TunedVit(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         """From normalised images (B, 3, H, W) to features (B, rows, columns, C)."""
         patches = self.patch_embed(pixels)
+        precision = patches.dtype
         rows, columns = map(int, patches.shape[2:])
         patches = patches + F.interpolate(self.positions, (rows, columns), mode="bicubic")
         class_tokens = self.class_token.expand(patches.shape[0], -1, -1)
-        tokens = torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], dim=1)
+        tokens = torch.cat([class_tokens, patches.flatten(2).transpose(1, 2)], dim=1).to(precision)
         taps = []
         for number, block in enumerate(self.blocks):
-            tokens = block(tokens)
+            tokens = _through(block, tokens)
             if number in TAPS:
                 taps.append(self.norm(tokens[:, 1:]))
         return torch.cat(taps, dim=2).reshape(-1, rows, columns, self.channels)
+
+
+def _through(block: Any, tokens: Tensor) -> Tensor:
+    """As timm's block, whose layer scales would turn bfloat16 tokens into slower float32 ones."""
+    tokens = tokens + block.attn(block.norm1(tokens)) * block.ls1.gamma.to(tokens.dtype)
+    return tokens + block.mlp(block.norm2(tokens)) * block.ls2.gamma.to(tokens.dtype)

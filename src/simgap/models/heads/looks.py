@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import batched_nms, roi_align
 
 from simgap.models.heads.votes import Votes, pooled
 
 LEVELS = (1, 2, 4)  # the first look shrinks the picture by each of these
+TILES = 32  # in one batch
 TILE_STEP = 0.8  # of a tile's side, at most
 MIN_SEED = 0.15  # the class probability at which a cell may start an object
 SEED_OVERLAP = 0.35
@@ -82,15 +82,12 @@ class Looks(NamedTuple):
         side = self.cells
         corners = list(product(_tile_starts(columns, side), _tile_starts(rows, side)))
         windows = pixels.new_tensor([(x, y, x + side, y + side) for x, y in corners]) * cell
-        maps = self.maps(self._crops(pixels, windows))
-        taper = np.hanning(side + 2)[1:-1]
-        weights = maps.new_tensor(np.outer(taper, taper).tolist())
-        placed = [(x, columns - side - x, y, rows - side - y) for x, y in corners]
-        total = torch.stack([F.pad(weights, margins) for margins in placed]).sum(dim=0)
-        blended = maps.new_zeros(())
-        for number, margins in enumerate(placed):
-            blended = blended + F.pad(maps[number] * weights, margins)
-        return (blended / total)[None]
+        maps = torch.cat([self.maps(self._crops(pixels, some)) for some in windows.split(TILES)])
+        places, shares = _blend(corners, side, rows, columns)
+        values = maps.transpose(0, 1).flatten(1) * torch.from_numpy(shares).to(maps)
+        index = torch.from_numpy(places).to(maps.device).expand_as(values)
+        blended = values.new_zeros(int(values.shape[0]), rows * columns)
+        return blended.scatter_add(1, index, values).reshape(1, -1, rows, columns)
 
     def _second(
         self, pixels: Tensor, boxes: Tensor, scores: Tensor, share: float
@@ -112,7 +109,20 @@ class Looks(NamedTuple):
 
 def _tile_starts(length: int, side: int) -> list[int]:
     steps = math.ceil(max(0, length - side) / (side * TILE_STEP))
-    return np.linspace(0, length - side, 1 + steps).round().astype(int).tolist()
+    return np.linspace(0, max(0, length - side), 1 + steps).round().astype(int).tolist()
+
+
+def _blend(
+    corners: list[tuple[int, int]], side: int, rows: int, columns: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each cell of each tile, its place in the picture and its share there. A tile counts
+    most in its middle, and not at all outside the picture."""
+    offsets = np.indices((side, side))[::-1].reshape(2, 1, -1)
+    x, y = np.transpose(corners)[..., None] + offsets
+    taper = np.hanning(side + 2)[1:-1]
+    weights = np.outer(taper, taper).ravel() * ((x < columns) & (y < rows))
+    places = (y.clip(max=rows - 1) * columns + x.clip(max=columns - 1)).ravel()
+    return places, weights.ravel() / np.bincount(places, weights.ravel())[places]
 
 
 def _worth_a_look(boxes: Tensor, scores: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ def publish(
     shown = next(job for job in jobs if job.name == results.headline().name)
     if (folder / "results.json").exists():
         say(f"refreshing {folder}, which holds this same study")
-    for litter in folder.glob(".*.partial"):
+    for litter in folder.glob(f".{'[0-9a-f]' * 8}.partial"):
         shutil.rmtree(litter, ignore_errors=True)
     with new_folder(folder, refresh=True) as scratch:
         _copy_models(jobs, scratch / "models")

@@ -14,6 +14,7 @@ from simgap.core.errors import SimgapError, unknown_name
 from simgap.core.images import SUFFIXES
 from simgap.core.labels import IGNORE, Classes
 from simgap.core.settings import Settings
+from simgap.worlds.assets.folders import class_of, referred_files, to_render
 from simgap.worlds.assets.mesh_files import CONVENTIONS, UNITLESS, CadModel, load_model
 from simgap.worlds.assets.pictures import hdr_sky, photo_texture
 from simgap.worlds.assets.units import METRES, declared_units, inferred_units, require_part_size
@@ -43,9 +44,10 @@ class Assets(Settings):
             if (folder := getattr(self, name))
             for file in _files(folder)
         ]
-        return digest(
-            [(file.relative_to(folder).as_posix(), file_digest(file)) for folder, file in found]
-        )
+        own = [(file.relative_to(folder).as_posix(), file_digest(file)) for folder, file in found]
+        referred = {other for _, file in found for other in referred_files(file)}
+        outside = sorted(referred - {file.resolve() for _, file in found})
+        return digest(own, [file_digest(file) for file in outside])
 
     def models(self, are_parts: bool = False) -> dict[str, list[CadModel]]:
         """By class. If they `are_parts`, their size tells the units that a file does not state."""
@@ -120,12 +122,17 @@ def _files(folder: str) -> list[Path]:
     return [root] if root.is_file() else sorted(shown)
 
 
-def _by_class(folder: str, suffixes: tuple[str, ...]) -> dict[str, list[Path]]:
+def _by_class(
+    folder: str, suffixes: tuple[str, ...], among: list[Path] | None = None
+) -> dict[str, list[Path]]:
     """A file's class is the subfolder that it is in, or else its own name."""
     classes: dict[str, list[Path]] = {}
-    for file in (file for file in _files(folder) if file.suffix.casefold() in suffixes):
-        parts = file.relative_to(folder).parts
-        classes.setdefault(parts[0] if len(parts) > 1 else file.stem, []).append(file)
+    for file in (
+        file
+        for file in (_files(folder) if among is None else among)
+        if file.suffix.casefold() in suffixes
+    ):
+        classes.setdefault(class_of(file, Path(folder)), []).append(file)
     if not classes:
         raise SimgapError(
             f"{folder}: holds no {', '.join(suffixes)} file; convert yours to one of those"
@@ -137,7 +144,7 @@ def _by_class(folder: str, suffixes: tuple[str, ...]) -> dict[str, list[Path]]:
 def _models(
     folder: str, units: str | None, up: str | None, are_parts: bool, version: str
 ) -> dict[str, list[CadModel]]:
-    classes = _by_class(folder, tuple(CONVENTIONS))
+    classes = _by_class(folder, tuple(CONVENTIONS), to_render(Path(folder), _files(folder)))
     if sum(map(len, classes.values())) > MAX_MODELS:
         raise SimgapError(f"{folder}: over the limit of {MAX_MODELS:,} models; use fewer")
     stated = {file: units or declared_units(file) for files in classes.values() for file in files}

@@ -13,8 +13,8 @@ import numpy as np
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_bytes
-from simgap.worlds.assets.pictures import as_texture, texels
-from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, painted
+from simgap.worlds.assets.pictures import CLEAR, as_texture, texels
+from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, tinted
 from simgap.worlds.scene import Material, Texture, glossy
 
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
@@ -135,13 +135,9 @@ class Gltf:
         material, reference = self._material(described) if described is not None else (None, {})
         uv = _texture_coordinates(attributes, reference)
         piece = Piece(points[faces], normals, None if uv is None else uv[faces], material)
-        if "COLOR_0" in attributes and not reference:
-            return painted(
-                piece,
-                attributes["COLOR_0"][faces, :3].mean(axis=1),
-                material or glossy((1, 1, 1), 0.3),
-            )
-        return piece
+        if "COLOR_0" not in attributes:
+            return piece
+        return tinted(piece, attributes["COLOR_0"][faces, :3].mean(axis=1))
 
     def _material(self, described: dict) -> tuple[Material, dict]:
         """The material, and its reference to a colour texture."""
@@ -164,11 +160,10 @@ class Gltf:
             )
         reference = pbr.get("baseColorTexture") or {}
         mode = described.get("alphaMode", "OPAQUE")
-        # A see-through surface has no single label, so it stays solid but for its clearest texels.
         cutoff = {
             "OPAQUE": None,
             "MASK": described.get("alphaCutoff", 0.5) / max(opacity, 1e-6),
-        }.get(mode, 0.1)
+        }.get(mode, CLEAR)
         plain = glossy(
             (red, green, blue),
             roughness**2,

@@ -1,24 +1,22 @@
 """A CAD file as a model in metres, with Z up and its front along +X."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.files import read_bytes
-from simgap.worlds.assets.gltf import Gltf, companion
-from simgap.worlds.assets.pictures import LINEAR, as_texture, texels
-from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, painted
+from simgap.worlds.assets.gltf import Gltf
+from simgap.worlds.assets.obj import obj_pieces
+from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece
 from simgap.worlds.assets.ply import ply_piece
 from simgap.worlds.assets.units import METRES
 from simgap.worlds.meshes import creased_normals, face_normals, planar_uv, unit
-from simgap.worlds.scene import Material, Mesh, glossy
+from simgap.worlds.scene import Material, Mesh
 
 MAX_BYTES = 1_000_000_000
 # Each format's up axis, and its units; glTF and STEP state theirs.
@@ -94,10 +92,11 @@ def _assembled(path: Path, pieces: list[Piece], scale: float, axes: list[int]) -
             normals[own] = unit(np.nan_to_num(piece.normals[..., axes]))
         if piece.uv is not None:
             uv[own] = np.nan_to_num(piece.uv)
+    kept = _outer_faces(corners) if len(pieces) > 1 else slice(None)
     length, breadth, height = (high - low).tolist()
     return CadModel(
         path,
-        Mesh(corners, normals, uv, slots.astype(np.int32)),
+        Mesh(corners[kept], normals[kept], uv[kept], slots[kept].astype(np.int32)),
         tuple(p.material for p in pieces),
         (length, breadth, height),
     )
@@ -108,9 +107,9 @@ def _pieces(path: Path, suffix: str) -> Iterator[Piece]:
         return Gltf(path, read_bytes(path)).pieces()
     if suffix in (".step", ".stp"):
         return Gltf(path, _tessellated(path)).pieces()
-    if suffix == ".ply":
-        return iter([ply_piece(path)])
-    return _through_trimesh(path, suffix)
+    if suffix == ".obj":
+        return obj_pieces(path)
+    return iter([ply_piece(path) if suffix == ".ply" else _stl_piece(path)])
 
 
 def _tessellated(path: Path) -> bytes:
@@ -126,64 +125,19 @@ def _tessellated(path: Path) -> bytes:
         return out.read_bytes()
 
 
-def _through_trimesh(path: Path, suffix: str) -> Iterator[Piece]:
-    """trimesh reads the geometry. It passes over a missing texture, so materials are read here."""
+def _stl_piece(path: Path) -> Piece:
     import trimesh
 
-    content = read_bytes(path)
-    materials = _mtl_materials(path, content) if suffix == ".obj" else {}
-    names = "".join(f"newmtl {name}\n" for name in materials).encode()
-    if suffix == ".obj":
-        content = b"mtllib names\n" + re.sub(
-            rb"(?m)^\s*mtllib.*$", b"", content.removeprefix(b"\xef\xbb\xbf")
-        )
-    scene = trimesh.load_scene(
-        io.BytesIO(content), suffix[1:], resolver={"names": names}, process=False
-    )
-    mesh: Any
-    for mesh in (geometry for geometry in scene.geometry.values() if hasattr(geometry, "faces")):
-        faces = np.asarray(mesh.faces)
-        uv = getattr(mesh.visual, "uv", None)
-        # Only those in the file: asking for them would smooth every edge.
-        normals = mesh._cache["vertex_normals"]
-        material = materials.get(getattr(getattr(mesh.visual, "material", None), "name", ""))
-        corners = np.asarray(mesh.vertices)[faces]
-        if normals is not None:
-            normals = normals[faces]
-        elif suffix != ".obj":  # an OBJ with no normals means flat faces; STL has no way to say
-            normals = creased_normals(corners)
-        piece = Piece(corners, normals, None if uv is None else uv[faces], material)
-        has_colours = mesh.visual.kind in ("vertex", "face") and suffix != ".stl"
-        yield (
-            painted(piece, LINEAR[mesh.visual.face_colors[:, :3]], glossy((1, 1, 1), 0.3))
-            if has_colours
-            else piece
-        )
+    mesh = trimesh.load_mesh(io.BytesIO(read_bytes(path)), "stl", process=False)
+    corners = np.asarray(mesh.triangles)
+    return Piece(corners, creased_normals(corners), None, None)
 
 
-def _mtl_materials(path: Path, content: bytes) -> dict[str, Material]:
-    described: dict[str, dict[str, str]] = {}
-    for name in re.findall(rb"(?m)^(?:\xef\xbb\xbf)?\s*mtllib\s+(.+?)\s*$", content):
-        library = companion(path, name.decode(errors="replace"))
-        current = {}
-        for line in read_bytes(library).decode("utf-8-sig", "replace").splitlines():
-            key, value = [*line.split(maxsplit=1), "", ""][:2]
-            if key.casefold() == "newmtl":
-                current = described.setdefault(value.strip(), {"library": str(library)})
-            current[key.casefold()] = value.strip()
-    return {name: _mtl_material(values) for name, values in described.items()}
-
-
-def _mtl_material(values: dict[str, str]) -> Material:
-    def picture(key: str) -> np.ndarray:
-        name = re.sub(r"^(-\w+(\s+([-+.\d]+|on|off))+\s+)*", "", values[key])  # less its options
-        return texels(companion(Path(values["library"]), name))[::-1].copy()
-
-    alpha = float(np.clip((2 / (float(values.get("ns", 10)) + 2)) ** 0.5, 0.05, 1))
-    if "map_kd" not in values:
-        red, green, blue = np.resize(np.array(values.get("kd", "0.6").split(), float), 3).clip(0, 1)
-        return glossy((red, green, blue), alpha)
-    rgba = picture("map_kd")
-    if "map_d" in values and (cutout := picture("map_d")).shape == rgba.shape:
-        rgba[..., 3] = cutout[..., 3] if cutout[..., 3].min() < 255 else cutout[..., 0]
-    return glossy((1, 1, 1), alpha, as_texture(rgba, 0.5 if "map_d" in values else None))
+def _outer_faces(corners: np.ndarray) -> np.ndarray:
+    """Which triangles to keep. SketchUp writes each face twice, with a material for each side;
+    both sides of a triangle show here, so only the one that faces away from the middle stays."""
+    normals = face_normals(corners)
+    outwards = (normals * corners[:, 0]).sum(axis=1)
+    order = np.argsort(-outwards, kind="stable")
+    vertices = np.unique(corners.reshape(-1, 3), axis=0, return_inverse=True)[1].reshape(-1, 3)
+    return np.sort(order[np.unique(np.sort(vertices, axis=1)[order], axis=0, return_index=True)[1]])

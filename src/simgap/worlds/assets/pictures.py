@@ -14,6 +14,7 @@ from simgap.core.images import open_image
 from simgap.worlds.scene import Texture
 
 MAX_TEXTURE_SIDE = 1024  # larger textures are shrunk to it
+CLEAR = 0.1  # a see-through surface has no single label, so it is solid down to this opacity
 MAX_SKY_COLUMNS = 2048
 _LEVELS = np.arange(256) / 255
 LINEAR = np.where(_LEVELS < 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4).astype(
@@ -25,8 +26,11 @@ def texels(path: Path, content: bytes | None = None) -> np.ndarray:
     """8-bit RGBA, top row first. `content` is a picture that `path` embeds."""
     with open_image(path, io.BytesIO(content) if content else None) as file:
         picture = ImageOps.exif_transpose(file).convert("RGBA")
-    picture.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.BOX)
-    return np.asarray(picture)
+    # Band by band: shrunk together, colours would be weighted by an alpha that may mean nothing.
+    bands = picture.split()
+    for band in bands:
+        band.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.BOX)
+    return np.dstack(bands)
 
 
 def as_texture(rgba: np.ndarray, cutoff: float | None = None, span: float = 1.0) -> Texture:

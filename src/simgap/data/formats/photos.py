@@ -1,0 +1,69 @@
+"""Photos and videos with no labels."""
+
+import re
+from pathlib import Path
+
+from simgap.core.errors import some
+from simgap.core.images import RAW_SUFFIXES
+from simgap.core.labels import Sample
+from simgap.data import videos
+from simgap.data.dataset import Dataset
+from simgap.data.folders import files, folder_split, images, is_own_output
+from simgap.data.formats.layout import Format, Hints, never
+
+_NOT_PHOTOS = re.compile(r"masks?|seg|segmentations?|semantic|instances?|labels?|gt|depth|normals")
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
+    single = {path.stem: path} if path.is_file() else {}
+    is_video = path.suffix.casefold() in videos.SUFFIXES
+    found = images(path) | ({} if is_video else single)
+    outputs = _own_outputs(path, found)
+    masks = _masks_among({name: file for name, file in found.items() if name not in outputs})
+    samples = tuple(
+        Sample(name, file, split=folder_split(name))
+        for name, file in found.items()
+        if name not in outputs and name not in masks
+    )
+    for name, video in (files(path, videos.SUFFIXES) | (single if is_video else {})).items():
+        samples += tuple(videos.video_samples(name, video))
+    unread = {
+        "simgap's own pictures": outputs,
+        "named as masks or depth maps are": masks,
+        "raw or EXR, and must be developed first": _names(path, RAW_SUFFIXES),
+        "perhaps labels, in no layout of 'simgap list formats'": _names(
+            path, (".json", ".xml", ".txt", ".csv")
+        ),
+    }
+    notes = tuple(
+        f"{path}: read as unlabelled images, without {len(names)} files that are {reason}: "
+        f"{some(sorted(names))}"
+        for reason, names in unread.items()
+        if names
+    )
+    return Dataset(path, "images", samples, notes=notes)
+
+
+def _names(folder: Path, suffixes: tuple[str, ...]) -> set[str]:
+    return {file.name for suffix in suffixes for file in files(folder, (suffix,)).values()}
+
+
+def _own_outputs(root: Path, found: dict[str, Path]) -> set[str]:
+    folders = {folder for name in found for folder in Path(name).parents[:-1]}
+    ours = {folder for folder in folders if is_own_output(root / folder)}
+    return {name for name in found if ours.intersection(Path(name).parents)} if ours else set()
+
+
+def _masks_among(found: dict[str, Path]) -> set[str]:
+    """Pictures with a word such as "mask" in their path, and otherwise a photo's name."""
+    stems = {}
+    for name in found:
+        *folders, stem = (re.split(r"[\W_]+", part) for part in name.casefold().split("/"))
+        words = [word for word in stem if not _NOT_PHOTOS.fullmatch(word)]
+        in_folder = any(_NOT_PHOTOS.fullmatch(word) for folder in folders for word in folder)
+        stems[name] = tuple(words), in_folder or words != stem
+    of_photos = {words for words, is_marked in stems.values() if not is_marked}
+    return {name for name, (words, is_marked) in stems.items() if is_marked and words in of_photos}
+
+
+FORMAT = Format("unlabelled photos and videos: one, or a folder", never, _read)

@@ -1,0 +1,125 @@
+"""The photos and labels that an Ultralytics YAML file declares, wherever they are."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simgap.core.errors import some
+from simgap.core.files import read_text
+from simgap.data.folders import child, files, images, split_named
+
+
+class Declared(NamedTuple):
+    root: Path  # the folder that holds them all
+    photos: dict[Path, Path | None]  # by the path of their label file, which need not exist
+    splits: dict[str, list[Path]]  # the label files of each
+    notes: list[str]
+
+
+def split_entries(config: dict[str, Any]) -> dict[str, list[str]]:
+    """The folders or list files of each split, as written."""
+    return {
+        split: [str(place).replace("\\", "/") for place in (v if isinstance(v, list) else [v])]
+        for key, v in config.items()
+        if v and (split := split_named(str(key)))
+    }
+
+
+def declared_files(path: Path, config: dict[str, Any]) -> Declared | None:
+    """None if nothing that the file at `path` names is there."""
+    entries = split_entries(config)
+    written = [place for places in entries.values() for place in places]
+    bases = _bases(path.parent, str(config.get("path") or ".").replace("\\", "/"))
+    base = next((base for base in bases if any(_found(base, place) for place in written)), None)
+    if base is None:
+        return None
+    declared = Declared(base, {}, {}, [])
+    for split, places in entries.items():
+        for place in places:
+            if not (found := _found(base, place)):
+                declared.notes.append(f"{path}: its {split} images, {place}, are not there")
+                continue
+            pairs = (
+                _listed(found, base, declared.notes)
+                if found.is_file()
+                else _in(found, declared.notes)
+            )
+            declared.photos.update(pairs)
+            declared.splits.setdefault(split, []).extend(pairs)
+    if not any(label.is_file() for label in declared.photos):
+        return None
+    root = os.path.commonpath([_absolute(base), *{_absolute(f.parent) for f in declared.photos}])
+    return declared._replace(root=Path(root))
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - links must stay, as labels lie beside them
+
+
+def _tails(path: str) -> Iterator[str]:
+    """A path from another machine ends as the one here does."""
+    parts = path.strip("/").split("/")
+    return ("/".join(parts[i:]) for i in range(len(parts)) if ".." not in parts[i:])
+
+
+def _bases(folder: Path, path: str) -> list[Path]:
+    """Ultralytics takes `path` from the working folder, or else from its `datasets` folder."""
+    near = [folder / path, folder / "datasets" / path, folder / ".." / "datasets" / path]
+    return [*near, *(folder / tail for tail in _tails(path)), folder]
+
+
+def _found(base: Path, place: str) -> Path | None:
+    """Scoring needs no photos, so a place is there if its labels are."""
+    options = (_absolute(base / tail) for tail in (place, *_tails(place)))
+    return next((p for p in options if p.exists() or _label_of(p).exists()), None)
+
+
+def _label_of(photo: Path) -> Path:
+    """Of a photo or a folder of them: the last `images` in its path becomes `labels`."""
+    for folder in (photo, *photo.parents):
+        is_images = folder.name.casefold() in ("images", "jpegimages")
+        if is_images and (labels := child(folder.parent, "labels", "annotations")):
+            return labels / photo.relative_to(folder)
+    return photo
+
+
+def _in(folder: Path, notes: list[str]) -> dict[Path, Path | None]:
+    """A split's folder may hold `images` and `labels` itself."""
+    folder = child(folder, "images") or folder
+    beside = _label_of(folder)
+    photos = images(folder)
+    labels = files(beside, (".txt",))
+    labels = {name: file for name, file in labels.items() if file.name.casefold() != "classes.txt"}
+    if not photos:
+        return dict.fromkeys(labels.values())
+    if strays := sorted(labels.keys() - photos.keys()):
+        notes.append(
+            f"{beside}: {len(strays)} label files have no photo, and are left out: {some(strays)}"
+        )
+    return {labels.get(name, beside / f"{name}.txt"): photo for name, photo in photos.items()}
+
+
+def _listed(listing: Path, base: Path, notes: list[str]) -> dict[Path, Path | None]:
+    pairs: dict[Path, Path | None] = {}
+    missing = []
+    labels_of: dict[Path, Path] = {}
+    for line in filter(None, map(str.strip, read_text(listing).replace("\\", "/").splitlines())):
+        for photo in (
+            _absolute(folder / tail)
+            for tail in (line, *_tails(line))
+            for folder in (listing.parent, base)
+        ):
+            if photo.parent not in labels_of:
+                labels_of[photo.parent] = _label_of(photo.parent)
+            label = labels_of[photo.parent] / f"{photo.stem}.txt"
+            if photo.is_file() or label.is_file():
+                pairs[label] = photo if photo.is_file() else None
+                break
+        else:
+            missing.append(line)
+    if missing:
+        notes.append(
+            f"{listing}: {len(missing)} images are not there, and are left out: {some(missing)}"
+        )
+    return pairs
