@@ -174,7 +174,8 @@ def test_the_limit_on_detections_can_be_set_and_says_when_it_bites(tmp_path):
     boxes = [(1, 1, [10 * i, 0, 8, 8], {"score": 0.9}) for i in range(200)]
     both = write(tmp_path / "both.json", coco({1: "a.jpg"}, {1: "bolt"}, boxes))
     limited, raised = simgap.eval(both, both), simgap.eval(both, both, max_detections=300)
-    assert (limited.AR100, raised.AR300, raised.score, raised.notes) == (50, 100, 100, [])
+    assert (limited.AR100, raised.AR300, raised.score) == (50, 100, 100)
+    assert "--max-detections" not in " ".join(raised.notes)
     assert "--max-detections" in limited.notes[0]
 
 

@@ -23,8 +23,7 @@ FINE_WIDTH = 32
 ENTROPY_WEIGHT = 3.0
 DICE_WEIGHT = 2.0
 BOX_WEIGHT = 2.0
-TEMPERATURE = 1.0
-BIAS = 0.0
+TEMPERATURE = 2.0  # a network that trained on renders is too sure of itself on photos
 # The channels of a cell's output; the classes come last, with the background first among them.
 _VISIBILITY = 4
 _BACKGROUND = 5
@@ -131,8 +130,8 @@ def _votes(maps: Tensor) -> Votes:
     index = torch.arange(rows * columns, device=maps.device)
     centres = torch.stack([index % columns, index // columns] * 2, dim=1) + 0.5
     boxes = centres + distances * distances.new_tensor(_OUTWARD)
-    logits = torch.cat([logits[..., :1] - BIAS, logits[..., 1:]], dim=2) / TEMPERATURE
-    return Votes(logits.softmax(dim=2)[..., 1:], boxes, visibility.sigmoid()[..., None], rows)
+    classes = (logits / TEMPERATURE).softmax(dim=2)[..., 1:]
+    return Votes(classes, boxes, visibility.sigmoid()[..., None], rows)
 
 
 def _mask_loss(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
