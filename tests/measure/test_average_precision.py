@@ -176,7 +176,7 @@ def test_the_limit_on_detections_can_be_set_and_says_when_it_bites(tmp_path):
     limited, raised = simgap.eval(both, both), simgap.eval(both, both, max_detections=300)
     assert (limited.AR100, raised.AR300, raised.score) == (50, 100, 100)
     assert "--max-detections" not in " ".join(raised.notes)
-    assert "--max-detections" in limited.notes[0]
+    assert "--max-detections" in " ".join(limited.notes)
 
 
 def test_two_detectors_are_compared_on_the_same_resamples(tmp_path, cli):

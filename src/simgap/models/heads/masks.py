@@ -23,6 +23,8 @@ FINE_WIDTH = 32
 ENTROPY_WEIGHT = 3.0
 DICE_WEIGHT = 2.0
 BOX_WEIGHT = 2.0
+DARK = 180.0  # of 255
+MAX_GAIN = 4.0
 TEMPERATURE = 2.0  # a network that trained on renders is too sure of itself on photos
 # The channels of a cell's output; the classes come last, with the background first among them.
 _VISIBILITY = 4
@@ -113,9 +115,16 @@ class MaskDetector(Head):
     def infer(self, image: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Boxes in pixels, scores and class indices, for one 8-bit image (H, W, 3)."""
         looks = Looks(self, _votes, self.crop, self.cells, self.amodal)
-        boxes, scores, labels = looks.detect(normalised(image).permute(2, 0, 1)[None])
+        boxes, scores, labels = looks.detect(normalised(_brightened(image)).permute(2, 0, 1)[None])
         scale = [width / int(image.shape[1]), height / int(image.shape[0])]
         return boxes * boxes.new_tensor(scale * 2), scores, labels
+
+
+def _brightened(image: Tensor) -> Tensor:
+    """A photo in which nothing is bright is given more gain, as dull crops were in training."""
+    levels = image.float()
+    peak = F.avg_pool2d(levels.permute(2, 0, 1)[None], 4, ceil_mode=True).max()
+    return levels * (DARK / peak.clamp(min=1)).clamp(1, MAX_GAIN)
 
 
 def _split(maps: Tensor) -> tuple[Tensor, Tensor, Tensor]:
