@@ -124,6 +124,7 @@ def _chances(objects: Boxes) -> np.ndarray:
 
 def _covered(view: _View, whole: _View, rng: Rng) -> _View:
     """Behind shapes cut from the background, so that a model learns to join an object's pieces."""
+    assert view.boxes.visibility is not None
     sides = np.maximum(np.multiply(whole.owners.shape, rng.uniform(0.05, 0.3)), 1).astype(int)
     y, x = rng.integers(whole.owners.shape - sides + 1)
     source = slice(y, y + sides[0]), slice(x, x + sides[1])

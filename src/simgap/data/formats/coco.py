@@ -87,8 +87,8 @@ def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dat
     label_of = {number: index[key(name)] for number, name in named.items()}
     position_of = {plain_id(image.id): i for i, image in enumerate(content.images)}
     if len(position_of) < len(content.images):
-        twice = Counter(plain_id(image.id) for image in content.images).most_common(1)[0][0]
-        raise SimgapError(f"{path}: two images have the id {twice}; give each its own")
+        shared = Counter(plain_id(image.id) for image in content.images).most_common(1)[0][0]
+        raise SimgapError(f"{path}: two images have the id {shared}; give each its own")
 
     records = content.annotations
     notes = _shared_ids(content, named, path) + ([] if scored else _as_cvat_means(records, path))

@@ -61,7 +61,7 @@ def _frames(root: Element, drawings: Drawings) -> list[Picture]:
     width, height = (
         int(root.findtext(f".//original_size/{side}", "")) for side in ("width", "height")
     )
-    shapes = defaultdict(list)
+    shapes: dict[int, list[Shape]] = defaultdict(list)
     for track in root.iterfind("track"):
         for element in (element for element in track if element.get("outside") != "1"):
             found = _shape(element, track.attrib["label"], (width, height), drawings)

@@ -3,7 +3,7 @@
 Ultralytics, for one, writes a file's number as its image id, and counts categories from 1.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from simgap.core.errors import SimgapError
@@ -18,7 +18,10 @@ MIN_FOUND = 3
 
 
 def proved(
-    readings: dict[str, Callable[[], tuple[Dataset, Pairs]]], truth: Dataset, path: Path, fix: str
+    readings: Mapping[str, Callable[[], tuple[Dataset, Pairs]]],
+    truth: Dataset,
+    path: Path,
+    fix: str,
 ) -> tuple[Dataset, Pairs]:
     """The one reading that can be made, or that plainly fits best. The first is the usual one,
     and any other gets a note."""

@@ -30,7 +30,7 @@ def texels(path: Path, content: bytes | None = None) -> np.ndarray:
     bands = picture.split()
     for band in bands:
         band.thumbnail((MAX_TEXTURE_SIDE, MAX_TEXTURE_SIDE), Image.Resampling.BOX)
-    return np.dstack(bands)
+    return np.asarray(Image.merge("RGBA", bands))
 
 
 def as_texture(rgba: np.ndarray, cutoff: float | None = None, span: float = 1.0) -> Texture:
