@@ -25,9 +25,9 @@ SEEDS = 150  # on one level
 LOOKS = 100
 WEAK_LOOKS = 20  # beyond this many, only strong finds get a second look
 WEAK = 0.05
-STRONG = 0.4
+STRONG = 0.2
 LOOK_OVERLAP = 0.5
-LOOK_SHARES = (0.55,)  # of the crop's side that an object spans in the second look
+LOOK_SHARE = 0.55  # of the crop's side that an object spans in the second look
 MIN_SPAN = 24  # pixels; a smaller object is not zoomed further
 FIRST_WEIGHT = 0.35  # of the first look's scores beside the second's
 CLASSES_EACH = 3  # an object is reported under its likeliest few classes
@@ -47,10 +47,9 @@ class Looks(NamedTuple):
         """Boxes, scores and class indices for one normalised picture (1, 3, H, W)."""
         first = [self._first(pixels, shrink) for shrink in LEVELS]
         boxes, scores = map(torch.cat, zip(*first, strict=True))
-        for share in LOOK_SHARES:
-            kept = _worth_a_look(boxes, scores)
-            boxes, second = self._second(pixels, boxes[kept], scores[kept], share)
-            scores = scores[kept] ** FIRST_WEIGHT * second ** (1 - FIRST_WEIGHT)
+        kept = _worth_a_look(boxes, scores)
+        boxes, second = self._second(pixels, boxes[kept], scores[kept])
+        scores = scores[kept] ** FIRST_WEIGHT * second ** (1 - FIRST_WEIGHT)
         each = min(CLASSES_EACH, int(scores.shape[1]))
         scores, labels = (values.flatten() for values in scores.topk(each, dim=1))
         limits = boxes.new_tensor([int(pixels.shape[3]), int(pixels.shape[2])] * 2)
@@ -89,10 +88,10 @@ class Looks(NamedTuple):
         blended = values.new_zeros(int(values.shape[0]), rows * columns)
         return blended.scatter_add(1, index, values).reshape(1, -1, rows, columns)
 
-    def _second(
-        self, pixels: Tensor, boxes: Tensor, scores: Tensor, share: float
-    ) -> tuple[Tensor, Tensor]:
-        spans = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1, keepdim=True).clamp(min=MIN_SPAN) / share
+    def _second(self, pixels: Tensor, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+        spans = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1, keepdim=True).clamp(
+            min=MIN_SPAN
+        ) / LOOK_SHARE
         origins = ((boxes[:, :2] + boxes[:, 2:] - spans) / 2).repeat(1, 2)
         windows = origins + spans * spans.new_tensor([0, 0, 1, 1])
         votes = self.votes(self.maps(self._crops(pixels, windows)))
