@@ -6,7 +6,7 @@ import sys
 
 from harness import HERE, add_device_option, finish, say, timed
 
-NAMES = ("render", "eval", "train", "crf", "commands", "memory", "scale", "recovery")
+NAMES = ("render", "eval", "train", "crf", "commands", "memory", "scale", "recovery", "intervals")
 ON_DEVICE = ("render", "train", "commands")
 
 

@@ -140,11 +140,11 @@ def results(folder, *rows):
 
 def test_no_predictions_score_zero_and_an_unused_class_is_listed(truth, tmp_path, cli):
     score = cli("eval", truth, "--pred", results(tmp_path), "--json").json()
-    assert (score["metric"], score["score"], score["AP50"], score["interval"]) == (
+    assert (score["metric"], score["score"], score["AP50"], score["interval"][0]) == (
         "mAP",
         0,
         0,
-        [0, 0],
+        0,
     )
     assert (score["per_class"], score["absent"], score["precision"]) == ({"car": 0}, ["boat"], None)
 

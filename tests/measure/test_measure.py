@@ -47,6 +47,7 @@ def test_a_class_on_neither_side_is_left_out_and_listed():
     (found,) = estimate([PixelTally(counts[None])], CLASSES, [None])
     assert (found.score.per_class, found.score.absent) == ({"a": 75, "b": 0}, ["c"])
     assert (found.score.score, found.score.interval) == (37.5, None)
+    assert found.score.corrected == 75
 
 
 def test_the_papers_check_value():

@@ -32,7 +32,8 @@ class Score(Record):
 
     metric: Literal["mIoU", "mAP"]
     score: float
-    interval: Interval | None  # None for a single image
+    corrected: float | None = None  # the likely score on a very large set of such frames
+    interval: Interval | None  # of that; None for a single image
     per_class: dict[str, float]
     per_class_intervals: dict[str, Interval] = {}
     intervals: dict[str, Interval] = {}  # of the further figures
@@ -111,6 +112,7 @@ class Gap(Record):
     sim: Score
     real: Score
     gap_abs: float
+    gap_corrected: float | None = None  # for the sets' sizes, over the classes that both score
     gap_interval: Interval | None
     gap_rel: float | None  # undefined when the sim score is 0
     gap_rel_interval: Interval | None = None

@@ -10,7 +10,7 @@ from simgap.core.images import read_image
 from simgap.core.labels import Sample
 from simgap.core.results import Neighbour, Value
 from simgap.core.threads import thread_map
-from simgap.measure.estimates import interval
+from simgap.measure.draws import interval
 from simgap.measure.resampling import choose_units
 
 PATCHES = 130  # a glance: enough for what is where, at a seventh of the segmenter's cost

@@ -1,7 +1,9 @@
 """Why a gap is there: its diagnosis, and findings in order of weight."""
 
+import math
 import re
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
@@ -9,9 +11,10 @@ from simgap.core.labels import things_among
 from simgap.core.results import Diagnosis, Finding, Gap, Mistakes, Slice, Value
 from simgap.diagnose.causes import findings_of
 from simgap.diagnose.profiles import Profile
-from simgap.diagnose.shifts import shifts_between, sure_at
+from simgap.diagnose.shifts import FALSE_ALARMS, shifts_between, sure_at
 from simgap.diagnose.slices import slices_of
-from simgap.measure.estimates import Estimate, Tally, interval, less
+from simgap.measure.draws import interval_round, less
+from simgap.measure.estimates import Estimate, Tally
 from simgap.measure.gaps import measure_gap
 
 MAX_CLASS_FINDINGS = 2
@@ -87,10 +90,16 @@ def _causes(gap: Gap, areas: tuple[int | None, int | None], slices: list[Slice])
     return causes
 
 
+def _chance_of_none(holders: int, units: int, other_units: int) -> float:
+    """That of two like sets, one has all the units that hold a class (Fisher's exact test)."""
+    return math.comb(units, holders) / math.comb(units + other_units, holders)
+
+
 class _Losses:
     """What each class loses from sim to real."""
 
     def __init__(self, sim: Estimate, real: Estimate) -> None:
+        self._sides = sim, real
         self._sim = sim.score.per_class
         self._real = real.score.per_class
         self.classes = [name for name in self._sim if name in self._real]
@@ -102,10 +111,17 @@ class _Losses:
     def mean(self, label: str, names: list[str], count: int) -> Value:
         draws = np.sum([self._draws[name] for name in names], axis=0) / count
         value = sum(map(self._loss, names)) / count
-        return Value(name=label, value=value, interval=interval(draws, -100, 100))
+        return Value(name=label, value=value, interval=interval_round(value, draws, -100, 100))
 
     def uneven(self) -> list[Finding]:
-        one_sided = sorted(self._sim.keys() ^ self._real.keys())
+        """Classes that one side lacks, though it is large enough to have shown them."""
+        unlikely = FALSE_ALARMS / 2 / len(self._sim | self._real)
+        one_sided = sorted(
+            name
+            for having, lacking in permutations(self._sides)
+            for name in having.class_units.keys() - lacking.class_units.keys()
+            if _chance_of_none(having.class_units[name], having.units, lacking.units) < unlikely
+        )
         if not one_sided or not self.classes:
             return []
         gap = self.mean("", self.classes, len(self.classes)).value
@@ -127,8 +143,9 @@ class _Losses:
 
     def _is_sure(self, name: str) -> bool:
         draws = self._draws[name][np.isfinite(self._draws[name])]
-        doubt = sure_at(len(self.classes)) * draws.std() if len(draws) else np.inf
-        return self._loss(name) > max(MIN_CLASS_LOSS, doubt)
+        if not len(draws) or self._loss(name) <= MIN_CLASS_LOSS:
+            return False
+        return bool(draws.mean() > sure_at(len(self.classes)) * draws.std())
 
     def _finding(self, name: str, mistakes: Mistakes) -> Finding:
         low, high = self.mean(name, [name], 1).interval or (0, 0)

@@ -42,13 +42,22 @@ def shifts_between(sim: Profile, real: Profile) -> list[Shift]:
     return [_shift(name, sim, real, sure_at(len(names))) for name in names]
 
 
+def _error_of_difference(*sides: tuple[float, np.ndarray]) -> float:
+    """From each side's standard error and values. A small set may lack the rare frames that give
+    a statistic its spread, so it is taken to scatter at least as the larger one does."""
+    (few, small_error), (many, large_error) = sorted(
+        (int(np.isfinite(values).sum()), error) for error, values in sides
+    )
+    return float(np.hypot(large_error, max(small_error, large_error * (many / few) ** 0.5)))
+
+
 def _shift(name: str, sim: Profile, real: Profile, sure: float) -> Shift:
     ours = sim.statistics[name]
     theirs = real.statistics[name]
     before, sim_error = mean_and_error(ours, sim.clips)
     after, real_error = mean_and_error(theirs, real.clips)
     difference = after - before
-    error = float(np.hypot(sim_error, real_error))
+    error = _error_of_difference((sim_error, ours), (real_error, theirs))
     if sim.names == real.names:  # they may be the same scenes; if not, pairing does no harm
         paired, paired_error = mean_and_error(theirs - ours, real.clips)
         difference, error = (paired, paired_error) if np.isfinite(paired) else (difference, error)

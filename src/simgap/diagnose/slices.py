@@ -6,7 +6,8 @@ import numpy as np
 
 from simgap.core.results import Slice
 from simgap.diagnose.profiles import Profile
-from simgap.measure.estimates import Tally, class_mean, interval
+from simgap.measure.draws import interval_round, scattered
+from simgap.measure.estimates import Tally, class_mean
 from simgap.measure.resampling import choose_units
 
 THIRDS = {
@@ -42,7 +43,7 @@ def slices_of(
             name=name,
             images=len(members),
             value=row[0],
-            interval=interval(row[0] + (row[1:] - row[0]) * widening, 0, 100),
+            interval=interval_round(row[0], scattered(row[0], row[1:], widening), 0, 100),
         )
         for (by, name, members), row, widening in zip(parts, scores, widenings, strict=True)
         if np.isfinite(row[0])

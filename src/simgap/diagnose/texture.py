@@ -10,7 +10,7 @@ from simgap.core.results import Value
 from simgap.core.threads import thread_map
 from simgap.diagnose.frames import photo_at
 from simgap.measure.appearance import grey_levels, spectrum
-from simgap.measure.estimates import interval
+from simgap.measure.draws import interval
 from simgap.measure.gabor import SCALES, divergence, gabor_histograms
 from simgap.measure.resampling import choose_units, some_frames
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from simgap.core.results import Analysis, BestRow, Line, Spread, Statistics, View
 from simgap.core.seeds import generator
-from simgap.measure.estimates import interval
+from simgap.measure.draws import interval, interval_round
 from simgap.measure.gaps import relative_gap
 from simgap.measure.resampling import DRAWS
 
@@ -150,10 +150,10 @@ def _row(trial: Trial) -> BestRow:
                 "seed_spread",
             )
         },
-        sim_interval=interval(trial.sim_draws, 0, 100),
-        real_interval=interval(trial.real_draws, 0, 100),
+        sim_interval=interval_round(trial.sim, trial.sim_draws, 0, 100),
+        real_interval=interval_round(trial.real, trial.real_draws, 0, 100),
         gap_abs=trial.sim - trial.real,
-        gap_interval=interval(trial.gap_draws, -100, 100),
+        gap_interval=interval_round(trial.sim - trial.real, trial.gap_draws, -100, 100),
         gap_rel=relative_gap(trial.sim, trial.real),
     )
 

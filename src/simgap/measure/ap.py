@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
 
 from simgap.core.labels import Boxes
 from simgap.measure.estimates import class_mean
-from simgap.measure.matching import AREA_RANGES, FALSE, TRUE, average_precision, match
+from simgap.measure.matching import (
+    AREA_RANGES,
+    FALSE,
+    TRUE,
+    average_precision,
+    match,
+    precision_sums,
+)
 
 _SIZES = ("s", "m", "l")
+ENVELOPE_LUCK = 25.0  # chance adds at most this, over the root of the objects, to an envelope
 
 
 @dataclass(frozen=True)
@@ -84,6 +93,34 @@ class BoxTally:
                 "recall": 100 * true / truths,
                 "false_positives_per_image": false / images,
             }
+
+    def bias(self, unit_of_frame: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        """On few objects, AP is too high: each true detection counts towards its own precision,
+        and COCO's envelope rides on the curve's chance peaks."""
+        scores = self._precision(0, np.ones((self.image_count, 1), np.uint8))[:, 0]
+        objects = np.bincount(self.holders()[1], minlength=scores.shape[1]).clip(1)
+        spans = [slice(*ends) for ends in pairwise(self.class_starts)]
+        leaders = self.outcomes[0, [own.start for own in spans if own.start < own.stop]]
+        # Above a class's best detection, precision lies between that of all classes' best and 1.
+        unopposed = (1 + (leaders == TRUE).sum(axis=0) / max(len(leaders), 1)) / 2
+        sums = [
+            precision_sums(
+                self.outcomes[0, own],
+                np.unique(unit_of_frame[self.images[own]], return_inverse=True)[1],
+                unopposed,
+            )
+            for own in spans
+        ]
+        plain, unbiased = 100 * np.stack(sums, axis=-1) / objects
+        bias = plain - unbiased + np.minimum(scores - plain, ENVELOPE_LUCK / objects**0.5)
+        return bias.mean(axis=0), {
+            "AP50": float(class_mean(bias[0])),
+            "AP75": float(class_mean(bias[5])),
+        }
+
+    def holders(self) -> tuple[np.ndarray, np.ndarray]:
+        counted = self.truth_counted[:, 0]
+        return self.truth_images[counted], self.truth_labels[counted]
 
     def by_class(self) -> dict[str, np.ndarray]:
         return {

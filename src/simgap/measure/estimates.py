@@ -1,16 +1,25 @@
 """Scores with their intervals, from tallies that are kept frame by frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from simgap.core.labels import Classes
-from simgap.core.results import Difference, Interval, Score
-from simgap.measure.resampling import DRAWS, Units, choose_units
+from simgap.core.results import Difference, Score
+from simgap.measure.draws import (
+    debiased,
+    interval_round,
+    never_vary,
+    scattered,
+    with_missed_classes,
+    with_unseen,
+)
+from simgap.measure.resampling import DRAWS, ENOUGH_CLIPS, Units, choose_units, widening
 
 MAX_CLIPS_LISTED = 24
+RARE = 20  # a class in fewer frames may hold surprises that a bootstrap cannot know of
 
 
 class Tally(Protocol):
@@ -25,6 +34,13 @@ class Tally(Protocol):
     def weighted(self, weights: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """For weights (N, D): class scores (D, K), NaN for an absent class, and other figures."""
 
+    def bias(self, unit_of_frame: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        """By how much the class scores (K,), and some other figures, are likely to exceed those
+        of a very large set of such frames."""
+
+    def holders(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frame (M,) and the class (M,) of each thing that is truly there."""
+
     def by_class(self) -> dict[str, np.ndarray]:
         """Further figures (K,) of each class, which have no interval."""
 
@@ -38,8 +54,11 @@ class Tally(Protocol):
 @dataclass(frozen=True)
 class Estimate:
     score: Score
-    draws: np.ndarray  # (D,) of the score, widened for the number of units; empty for one unit
+    draws: np.ndarray  # (D,) of the score on a very large set; empty for one unit
     class_draws: dict[str, np.ndarray]
+    class_biases: dict[str, float] = field(default_factory=dict)
+    units: int = 0  # that were resampled
+    class_units: dict[str, int] = field(default_factory=dict)  # those that truly hold each class
 
 
 def class_mean(per_class: np.ndarray) -> np.ndarray:
@@ -52,14 +71,6 @@ def overall(tally: Tally) -> float:
     """The score of the whole set, with no interval; 0 if there is nothing to score."""
     once = np.ones((len(tally.quality()), 1), np.uint8)
     return float(np.nan_to_num(class_mean(tally.weighted(once)[0])[0]))
-
-
-def interval(draws: np.ndarray, low: float = -np.inf, high: float = np.inf) -> Interval | None:
-    finite = draws[np.isfinite(draws)]
-    if not len(finite):
-        return None
-    lower, upper = np.quantile(finite, (0.025, 0.975)).clip(low, high).tolist()
-    return lower, upper
 
 
 def estimate(
@@ -76,36 +87,54 @@ def estimate(
     listed = listed if len(listed) <= MAX_CLIPS_LISTED else []
     whole_and_clips = [np.ones(len(clips)), *(np.array(clips, object) == clip for clip in listed)]
     weights = np.hstack([np.array(whole_and_clips, np.uint8).T, resampled])
-    return [_estimate(tally, classes, units, listed, weights) for tally in tallies]
+    return [_estimate(tally, classes, units, listed, weights, stream) for tally in tallies]
 
 
 def _estimate(
-    tally: Tally, classes: Classes, units: Units, clips: list[str], weights: np.ndarray
+    tally: Tally, classes: Classes, units: Units, clips: list[str], weights: np.ndarray, stream: str
 ) -> Estimate:
     """Column 0 of `weights` is the whole set, then come `clips`, then the resamples."""
-
-    def widened(values: np.ndarray) -> np.ndarray:
-        return values[0] + (values[1 + len(clips) :] - values[0]) * units.widening()
-
-    def intervals(named: dict[str, np.ndarray]) -> dict[str, Interval]:
-        limits = {
-            n: interval(v, 0, np.inf if n.endswith("per_image") else 100) for n, v in named.items()
-        }
-        return {name: limit for name, limit in limits.items() if limit}
-
     per_class, figures = tally.weighted(weights)
     means = class_mean(per_class)
-    present = {
-        name: per_class[:, k] for k, name in enumerate(classes) if np.isfinite(per_class[0, k])
+    biases, figure_biases = tally.bias(units.of_frame)
+    present = {name: k for k, name in enumerate(classes) if np.isfinite(per_class[0, k])}
+    bias = float(class_mean(biases[list(present.values())]))
+    frames_with, units_with = _support(tally, units, len(classes))
+
+    def drawn(values: np.ndarray, bias: float, is_percentage: bool = True) -> np.ndarray:
+        draws = scattered(values[0], values[1 + len(clips) :], units.widening())
+        if is_percentage and never_vary(draws):
+            draws = with_unseen(draws, len(weights), stream)
+        return debiased(draws, bias, stream)
+
+    def drawn_for_class(name: str, k: int) -> np.ndarray:
+        # Few units give Student's factor no bound, and the unseen unit stands in for it there.
+        factor = max(units.widening(), widening(max(units_with[k], ENOUGH_CLIPS)))
+        draws = scattered(per_class[0, k], per_class[1 + len(clips) :, k], factor)
+        seen = units_with[k] if units_with[k] < ENOUGH_CLIPS else frames_with[k]
+        if seen < RARE or never_vary(draws):
+            draws = with_unseen(draws, seen, stream, name)
+        return debiased(draws, biases[k], stream)
+
+    draws = with_missed_classes(drawn(means, bias), per_class[0] - biases, units_with, stream)
+    class_draws = {name: drawn_for_class(name, k) for name, k in present.items()}
+    class_limits = {
+        name: interval_round(per_class[0, k], class_draws[name], 0, 100)
+        for name, k in present.items()
     }
-    class_draws = {name: widened(values) for name, values in present.items()}
+    figure_limits = {}
+    for name, values in figures.items():
+        is_percentage = not name.endswith("per_image")
+        own = drawn(values, figure_biases.get(name, 0), is_percentage)
+        figure_limits[name] = interval_round(values[0], own, 0, 100 if is_percentage else np.inf)
     score = Score(
         metric=tally.metric,
         score=means[0],
-        interval=interval(widened(means), 0, 100),
-        per_class={name: values[0] for name, values in present.items()},
-        per_class_intervals=intervals(class_draws),
-        intervals=intervals({name: widened(values) for name, values in figures.items()}),
+        corrected=means[0] - bias,
+        interval=interval_round(means[0], draws, 0, 100),
+        per_class={name: per_class[0, k] for name, k in present.items()},
+        per_class_intervals={name: limits for name, limits in class_limits.items() if limits},
+        intervals={name: limits for name, limits in figure_limits.items() if limits},
         per_clip={
             clip: mean for clip, mean in zip(clips, means[1:], strict=False) if np.isfinite(mean)
         },
@@ -117,12 +146,29 @@ def _estimate(
             for name, values in figures.items()
         },
         **{
-            key: {n: v for n, v in zip(classes, values.tolist(), strict=True) if n in present}
+            key: {name: float(values[k]) for name, k in present.items()}
             for key, values in tally.by_class().items()
         },
         **tally.details(),
     )
-    return Estimate(score, widened(means), class_draws)
+    return Estimate(
+        score,
+        draws,
+        class_draws,
+        {name: float(biases[k]) for name, k in present.items()},
+        units.count,
+        {name: int(units_with[k]) for name, k in present.items()},
+    )
+
+
+def _support(tally: Tally, units: Units, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """How many frames hold each class, and how many units."""
+    frames, labels = tally.holders()
+    in_frames, in_units = (
+        np.bincount(np.unique(owners * classes + labels) % classes, minlength=classes)
+        for owners in (frames.astype(np.int64), units.of_frame[frames])
+    )
+    return in_frames, in_units
 
 
 def paired_difference(names: tuple[str, str], first: Estimate, second: Estimate) -> Difference:
@@ -131,7 +177,7 @@ def paired_difference(names: tuple[str, str], first: Estimate, second: Estimate)
 
 
 def difference_of(names: tuple[str, str], difference: float, draws: np.ndarray) -> Difference:
-    limits = interval(draws, -100, 100)
+    limits = interval_round(difference, draws, -100, 100)
     lower, upper = limits or (0, 0)
     return Difference(
         first=names[0],
@@ -140,9 +186,3 @@ def difference_of(names: tuple[str, str], difference: float, draws: np.ndarray) 
         interval=limits,
         verdict="better" if lower > 0 else "worse" if upper < 0 else "cannot tell",
     )
-
-
-def less(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The difference of two sides' draws; empty if either has none."""
-    count = min(len(first), len(second))
-    return first[:count] - second[:count]

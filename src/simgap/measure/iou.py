@@ -1,5 +1,6 @@
 """Intersection over union, from one confusion matrix over the whole set."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -51,6 +52,19 @@ class PixelTally:
         with np.errstate(invalid="ignore"):
             accuracy = 100 * totals[:, 0].sum(axis=1) / totals[:, 1].sum(axis=1)
         return _iou(totals), {"pixel_accuracy": accuracy}
+
+    def bias(self, unit_of_frame: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        """A class that is predicted but that no frame holds scores 0; on a large set, it would
+        turn up and score about as the rarest third of the others do."""
+        scores = _iou(self.counts.sum(axis=0))
+        frames = (self.counts[:, 1] > 0).sum(axis=0)
+        held = np.argsort(frames, kind="stable")[(frames == 0).sum() :]
+        rarest = held[: math.ceil(len(held) / 3)]
+        return np.where(frames > 0, 0, scores - class_mean(scores[rarest])), {}
+
+    def holders(self) -> tuple[np.ndarray, np.ndarray]:
+        frames, labels = np.nonzero(self.counts[:, 1])
+        return frames, labels
 
     def by_class(self) -> dict[str, np.ndarray]:
         return {}

@@ -99,6 +99,32 @@ def average_precision(
 
 
 @njit(cache=True, nogil=True)
+def precision_sums(
+    outcomes: np.ndarray,  # (P, thresholds) of one class, by falling score
+    units: np.ndarray,  # (P,) numbered from 0
+    unopposed: np.ndarray,  # (thresholds,) the precision where no other unit has a detection yet
+) -> np.ndarray:
+    """(2, thresholds): over the true detections, the sum of the precision at each, and of the
+    precision among the other units' detections above it. In the first, a detection vouches for
+    itself, which flatters a rare class; the second is unbiased."""
+    sums = np.zeros((2, outcomes.shape[1]))
+    counts = np.zeros((2, outcomes.shape[1]))
+    by_unit = np.zeros((len(units), 2, outcomes.shape[1]), np.int32)
+    for p in range(len(units)):
+        own = by_unit[units[p]]
+        for t in range(outcomes.shape[1]):
+            if outcomes[p, t] == TRUE:
+                true = counts[TRUE, t] - own[TRUE, t]
+                seen = true + counts[FALSE, t] - own[FALSE, t]
+                sums[0, t] += (counts[TRUE, t] + 1) / (counts[TRUE, t] + counts[FALSE, t] + 1)
+                sums[1, t] += true / seen if seen else unopposed[t]
+            if outcomes[p, t] != IGNORED:
+                counts[outcomes[p, t], t] += 1
+                own[outcomes[p, t], t] += 1
+    return sums
+
+
+@njit(cache=True, nogil=True)
 def _add(counts: np.ndarray, weight: np.ndarray, sign: int) -> None:
     for d in range(len(counts)):
         counts[d] += np.int32(sign) * np.int32(weight[d])

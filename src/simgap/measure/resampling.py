@@ -38,9 +38,13 @@ class Units:
         return np.ascontiguousarray(picked.T)[self.of_frame]
 
     def widening(self) -> float:
-        """A bootstrap over few units is too narrow by about this factor (Hesterberg, 2015)."""
-        n = max(2.0, _effective_number(self.of_frame))
-        return _t_quantile(n - 1) / _Z * (n / (n - 1)) ** 0.5
+        return widening(_effective_number(self.of_frame))
+
+
+def widening(units: float) -> float:
+    """A bootstrap over few units is too narrow by about this factor (Hesterberg, 2015)."""
+    n = max(2.0, units)
+    return _t_quantile(n - 1) / _Z * (n / (n - 1)) ** 0.5
 
 
 def _effective_number(groups: np.ndarray) -> float:

@@ -69,7 +69,7 @@ def _row(run: Run) -> dict[str, object]:
                 strict=True,
             )
         )
-    row |= run.model_dump(include={"real_images", "val_score", "steps"})
+    row |= run.model_dump(include={"gap_corrected", "real_images", "val_score", "steps"})
     row |= {key: run.settings.get(key) for key in ("model", "optimiser", "learning_rate")}
     row |= {f"{target}{n}": score.score for n, score in enumerate(run.real_sets[1:], start=2)}
     for side, score in (("sim", run.sim), (target, run.real)):

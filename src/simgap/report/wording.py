@@ -2,6 +2,7 @@
 
 from simgap.core.results import Analysis, Difference, Gap, Interval, Results, Score, View
 
+NOTABLE_BIAS = 0.5  # points
 _MARKS = {"done": "", "stopped": " (stopped at {share:.0%})", "diverged": " (diverged)"}
 
 
@@ -40,7 +41,19 @@ def gap_sentence(subject: str, run: Gap) -> str:
         f"{run.real.score:.1f} on {target}: a gap of {run.gap_abs:.1f} points"
         + (f" ({lower:.1f} to {upper:.1f})" if run.gap_interval else "")
         + f"{doubt}."
+        + _correction(run.gap_abs, run.gap_corrected, " With very large sets it would be about {}.")
     )
+
+
+def _correction(value: float, corrected: float | None, sentence: str) -> str:
+    if corrected is None or abs(corrected - value) < NOTABLE_BIAS:
+        return ""
+    return sentence.format(f"{corrected:z.1f}")
+
+
+def _size_remark(score: Score) -> str:
+    sentence = f"With so few of some classes, {score.metric} is biased; a large set would score "
+    return _correction(score.score, score.corrected, sentence + "about {}.")
 
 
 def comparison(difference: Difference) -> str:
@@ -125,6 +138,8 @@ def remarks(score: Score) -> list[str]:
     lines = [f"Scored on {score.data}@{score.split}, {score.images} images."]
     if score.interval:
         lines.append(f"The 95% interval resamples {score.resampling}.")
+    if remark := _size_remark(score):
+        lines.append(remark)
     if score.per_clip:
         lines.append(
             "By clip: "

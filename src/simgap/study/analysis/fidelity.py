@@ -9,7 +9,7 @@ import numpy as np
 from simgap.core.labels import things_among
 from simgap.core.results import Fidelity, FidelityView, RenderCost, Results, Value
 from simgap.diagnose.texture import gabor_divergence
-from simgap.measure.estimates import interval
+from simgap.measure.draws import interval
 from simgap.study.analysis.groups import Outcome, Setting
 from simgap.study.steps.render import seconds_a_frame
 from simgap.study.steps.statistics import stored_texture

@@ -8,7 +8,8 @@ from typing import Any
 
 from simgap.core.results import Effect, Group, Score
 from simgap.core.settings import flattened
-from simgap.measure.estimates import Estimate, interval
+from simgap.measure.draws import interval_round
+from simgap.measure.estimates import Estimate
 from simgap.measure.seeds import Seeded
 from simgap.render.settings import ENGINE_KEYS
 from simgap.study.config import Study
@@ -41,7 +42,7 @@ class Setting:
             name=self.name,
             runs=[job.name for job in self.jobs],
             score=self.real.score,
-            interval=interval(self.real.draws, 0, 100),
+            interval=interval_round(self.real.score, self.real.draws, 0, 100),
             seed_spread=self.real.scores.std(ddof=1) if len(self.real.by_seed) > 1 else None,
             val_score=self.val.score if self.val else fmean(validated) if validated else None,
             per_class=self.per_class(),
