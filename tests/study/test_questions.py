@@ -11,7 +11,8 @@ from samples import camvid_layout, files_of, mask_dataset, write
 import simgap
 from simgap import SimgapError
 from simgap.core.results import Score
-from simgap.measure.estimates import Estimate, interval
+from simgap.measure.draws import interval
+from simgap.measure.estimates import Estimate
 from simgap.measure.label_worth import labels_needed, worth
 from simgap.measure.seeds import Seeded
 from simgap.study.config import load_study

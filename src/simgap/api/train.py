@@ -77,6 +77,8 @@ def train(
         if card.status == "diverged":
             raise SimgapError(f"training diverged at step {card.steps}; set a lower learning_rate")
     notes = [f"trained {settings.model} on {dataset} ({len(dataset)} images)" for dataset in sets]
+    if (tiles := card.settings.tiles or 1) > 1:
+        notes.append(f"to keep small objects, it sees pictures in tiles of 1/{tiles} their side")
     notes += [f"self-trained on {images} ({len(images)} images)"] if images else []
     notes += [f"left out of {d.path}: {some(d.left_out, 20)}" for d in sets if d.left_out]
     notes += (
@@ -104,9 +106,12 @@ def _training_settings(
         "width",
         "regions",
         "random_crop",
+        "tiles",
         "boxes",
     }
     inherited = ModelCard.read(init).settings.model_dump(include=shape) if init else {}
+    if inherited.get("tiles") == 1:  # the new pictures may need them
+        del inherited["tiles"]
     values = inherited | training
     if "model" not in values:
         dataset = first_dataset(asked.labels if asked else None)

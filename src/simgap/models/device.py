@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -29,6 +29,12 @@ def autocast(enabled: bool = True) -> torch.autocast:
     return torch.autocast(
         device().type, torch.bfloat16, enabled and compute_dtype() == torch.bfloat16
     )
+
+
+def own_randomness() -> AbstractContextManager[None]:
+    """Inside the block, torch's seeds may be set, and the caller's are restored after it. Left to
+    itself, torch would start every GPU that it counts, even one whose driver is too old."""
+    return torch.random.fork_rng([torch.cuda.current_device()] if device().type == "cuda" else [])
 
 
 def precision() -> str:

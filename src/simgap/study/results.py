@@ -59,10 +59,10 @@ def _evidence(job: Job, side: str, found: Estimates) -> Evidence:
 
 
 def _run(job: Job, jobs: list[Job], found: Estimates) -> Run:
+    card = job.card()
     stand_in = job.tests["real"].load().simulated
     on_sim, on_photos = (_evidence(job, side, found) for side in ("sim", "real"))
-    gap = explained_gap(on_sim, on_photos, stand_in, job.settings.max_area)
-    card = job.card()
+    gap = explained_gap(on_sim, on_photos, stand_in, card.settings.max_area)
     spec = job.settings.spec
     on_real = found["real"]
     run = Run(

@@ -12,6 +12,7 @@ from pydantic import Field
 from simgap.core.labels import Boxes, Classes, LabelKind, Sample
 from simgap.core.results import Mistakes
 from simgap.core.settings import Settings
+from simgap.core.tiles import Window
 from simgap.data.classes.tables import ClassTable
 from simgap.data.dataset import Dataset
 from simgap.measure.estimates import Tally
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 Labels = Any  # one image's labels in memory: an index mask, or `Boxes`
 Size = tuple[int, ...]  # width and height
-Window = tuple[int, int, int, int]  # x0, y0, x1, y1
 
 
 class ScoreSettings(Settings):

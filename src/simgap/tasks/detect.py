@@ -15,6 +15,7 @@ from simgap.core.files import write_json
 from simgap.core.images import GREY, image_size
 from simgap.core.labels import NO_BOXES, Boxes, Classes, Sample
 from simgap.core.results import Mistakes
+from simgap.core.tiles import Window
 from simgap.data.classes.mapping import CLASS_SETS
 from simgap.data.classes.tables import ClassTable
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
@@ -23,7 +24,7 @@ from simgap.data.predictions.boxes import read_predicted_boxes
 from simgap.measure.box_errors import KINDS, error_kinds, log_box_scale, rescaled
 from simgap.measure.estimates import Tally, overall
 from simgap.measure.resampling import some_frames
-from simgap.tasks.base import Prediction, ScoreSettings, Size, Task, Window
+from simgap.tasks.base import Prediction, ScoreSettings, Size, Task
 
 if TYPE_CHECKING:
     from simgap.core.warp import Warp

@@ -14,6 +14,7 @@ from simgap.core.images import resized_mask, write_png
 from simgap.core.labels import IGNORE, Classes, Sample
 from simgap.core.results import Confusion, Mistakes, Value
 from simgap.core.threads import thread_map
+from simgap.core.tiles import Window
 from simgap.data.classes.tables import ClassTable
 from simgap.data.dataset import Dataset
 from simgap.data.masks.reading import read_mask, read_truth, require_size
@@ -21,7 +22,7 @@ from simgap.data.predictions.masks import read_predicted_masks
 from simgap.measure.estimates import Tally, estimate
 from simgap.measure.iou import PixelTally, pixel_counts
 from simgap.measure.resampling import some_frames
-from simgap.tasks.base import Prediction, ScoreSettings, Size, Task, Window
+from simgap.tasks.base import Prediction, ScoreSettings, Size, Task
 
 if TYPE_CHECKING:
     from simgap.core.warp import Warp
@@ -50,7 +51,7 @@ class Segment(Task):
     default_model = "dinov2-s"
     own_model = "own-segmenter"
     paper_recipe = PAPER_RECIPE
-    unused_settings = ("crop",)
+    unused_settings = ("crop", "tiles")
     outputs = ("mask",)
     frame_metric = "mean IoU of its classes"
     predicts_every_image = True

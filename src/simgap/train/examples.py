@@ -41,6 +41,7 @@ class Examples:
         self._task = model.task
         self._scratch = scratch
         self._teacher = teacher
+        self.pictures = len(samples)
         self.digests: list[str] = []
         shutil.rmtree(scratch, ignore_errors=True)  # a killed attempt may have cut a file short
         scratch.mkdir(parents=True)

@@ -14,6 +14,7 @@ from simgap.core.errors import SimgapError, first_line
 from simgap.core.images import resized
 from simgap.models.backbones.vit import patch_features
 from simgap.models.backbones.weights import load_weights
+from simgap.models.device import own_randomness
 from simgap.train.card import WEIGHTS, ModelCard
 from simgap.train.model import Model, build_network
 
@@ -27,7 +28,7 @@ class Portable(nn.Module):
         super().__init__()
         model = Model.load(folder)
         blank = np.zeros((size[1], size[0], 3), np.uint8)
-        with torch.random.fork_rng():
+        with own_randomness():
             self.network = build_network(model.settings, len(model.classes), None, fast=False)
         load_weights(self.network, folder / WEIGHTS)
         self.backbone = None
@@ -69,8 +70,10 @@ def export_onnx(
         _traced(model, np.ascontiguousarray(probe[::-1, ::-1]), outputs, folder)
     )
     crop = f"crop the central {card.settings.crop} pixels, then " if card.settings.crop else ""
+    across = card.settings.tiles_across(size or card.image_size)
+    tiles = f"cut overlapping tiles of 1/{across:.3g} of each side, then " if across > 1 else ""
     usage = (
-        f"{crop}resize to {model.width}x{model.height}; 'image' is 8-bit RGB (height, "
+        f"{crop}{tiles}resize to {model.width}x{model.height}; 'image' is 8-bit RGB (height, "
         f"width, 3); it gives {', '.join(outputs)}"
     )
     onnx.helper.set_model_props(

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from simgap.core.images import resized
 from simgap.core.labels import Classes, central_square
+from simgap.core.tiles import merged, tile_windows
 from simgap.models.backbones.vit import FrozenVit, backbone_parameters
 from simgap.models.backbones.weights import find_weights, load_weights, save_tensors
 from simgap.models.crf.settings import CrfSettings
-from simgap.models.device import device
+from simgap.models.device import device, own_randomness
 from simgap.models.heads.base import Blueprint, Head
 from simgap.models.heads.segmenter import best_classes
 from simgap.train.card import BACKBONE, WEIGHTS, ModelCard
@@ -84,7 +85,7 @@ class Model:
             if self.backbone and features
             else None
         )
-        with torch.random.fork_rng():  # the caller's random state is not ours to change
+        with own_randomness():
             torch.manual_seed(settings.seed)
             self.network = build_network(settings, len(classes), weights, own=own).to(device())
 
@@ -165,6 +166,15 @@ class Model:
         """An index mask or `Boxes`, in the image's own pixels."""
         if self.crf:
             return self._refined(image, self.class_scores(image))
+        whole = self._answer(image)
+        size = image.shape[1::-1]
+        if (across := self.settings.tiles_across(size)) == 1:
+            return whole
+        windows = tile_windows(size, across)
+        by_tile = [self._answer(image[y0:y1, x0:x1]) for x0, y0, x1, y1 in windows]
+        return merged(whole, by_tile, windows, size)
+
+    def _answer(self, image: np.ndarray) -> Any:
         x0, y0, x1, y1 = self.window(image)
         outputs = self.network.infer(self.input_for(image).to(device()), y1 - y0, x1 - x0)
         return self.task.decode([output.cpu().numpy() for output in outputs], (x0, y0, x1, y1))

@@ -1,5 +1,7 @@
 """How to train."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, model_validator
@@ -10,6 +12,8 @@ from simgap.models.catalogue import HEADS, ModelSpec, model_spec
 from simgap.tasks import Task, task_named
 
 CHECKPOINT_SECONDS = 60
+MAX_TILES = 16
+MIN_TILING = 1.2  # a picture that is shrunk by less than this is seen whole
 STEP_LIMITS = (300, 20_000)
 DEFAULT_MODEL = task_named("segment").default_model
 
@@ -44,6 +48,8 @@ class TrainSettings(Settings):
     random_crop: int | None = Field(
         None, ge=32
     )  # the side of the squares that DeepLab or `masks` trains on
+    # For detectors: pictures are cut into tiles, this many times smaller. None chooses.
+    tiles: int | None = Field(None, ge=1, le=MAX_TILES)
     # For a frozen backbone:
     max_patches: int = Field(900, ge=1, le=16_384)  # larger images are shrunk to about this many
     views: int = Field(1, ge=1, le=100)  # of each image; all but the first are augmented
@@ -94,9 +100,22 @@ class TrainSettings(Settings):
     @property
     def max_area(self) -> int | None:
         """About the most pixels that the model sees of an image, which is shrunk to fit."""
+        tiles = (self.tiles or 1) ** 2
         if self.spec.frozen:
-            return self.max_patches * self.spec.vit.patch**2
-        return None if self.crop else self.image_size**2 * 3 // 4
+            return tiles * self.max_patches * self.spec.vit.patch**2
+        return None if self.crop else tiles * self.image_size**2 * 3 // 4
+
+    def shrinkage(self, size: Sequence[int]) -> float:
+        """By how much the sides of a picture of `size` are shrunk for the model. A `crop` is
+        never tiled, so it counts as 1."""
+        if self.spec.frozen:
+            return max(1, math.sqrt(size[0] * size[1] / self.max_patches) / self.spec.vit.patch)
+        return 1 if self.crop else max(1, max(size) / self.image_size)
+
+    def tiles_across(self, size: Sequence[int]) -> float:
+        """The sides of a picture over those of its tiles, which are never enlarged."""
+        across = min(self.tiles or 1, self.shrinkage(size))
+        return across if across >= MIN_TILING else 1
 
     def steps_for(self, images: int) -> int:
         least, most = STEP_LIMITS

@@ -8,10 +8,9 @@ from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
-import torch
 
 from simgap.core.labels import IGNORE, Boxes
-from simgap.models.device import device
+from simgap.models.device import device, own_randomness
 from simgap.train.model import Model, build_network
 
 DOUBT = 0.5  # of the trust; a box that scores between the two is learnt neither way
@@ -23,7 +22,7 @@ class Teacher:
         """The training loop gives `network` its weights."""
         self._model = copy(student)
         self._trust = student.settings.trust
-        with torch.random.fork_rng():
+        with own_randomness():
             self.network = build_network(
                 student.settings, len(student.classes), None, own=deepcopy(student.own)
             )

@@ -9,7 +9,7 @@ from torch.utils._pytree import tree_map
 
 from simgap.core.labels import Sample
 from simgap.data.masks.owners import owner_map
-from simgap.models.device import device, reusing_memory
+from simgap.models.device import device, own_randomness, reusing_memory
 from simgap.train.batches import collate
 from simgap.train.crops import crop_example
 from simgap.train.examples import Example
@@ -39,7 +39,7 @@ def measure_model(settings: TrainSettings, size: tuple[int, ...]) -> dict[str, f
         loss.backward()
         loss.item()
 
-    with torch.random.fork_rng():
+    with own_randomness():
         training = seconds(step) / BATCH
     model.network.eval()
     predicting = seconds(lambda: model.predict(image))

@@ -7,20 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
 from simgap.core.errors import SimgapError
 from simgap.core.images import read_image
 from simgap.data.dataset import Dataset
 from simgap.measure.estimates import overall
+from simgap.models.device import own_randomness
 from simgap.train.batches import Batches
 from simgap.train.card import CHECKPOINT, ModelCard
 from simgap.train.crops import CropSet
-from simgap.train.examples import FeatureSet, ImageSet
+from simgap.train.examples import Examples, FeatureSet, ImageSet
 from simgap.train.loop import fit, require_tensorboard
 from simgap.train.model import Model, backbone_weights
 from simgap.train.settings import TrainSettings
 from simgap.train.teacher import Teacher
+from simgap.train.tiling import tiled, with_tiles
 
 
 class TrainingData(NamedTuple):
@@ -49,26 +49,26 @@ def train_model(
     samples = [s for dataset in data.labelled for s in dataset.samples]
     earlier = ModelCard.read(init) if init else None
     _check(data, settings, init, earlier)
+    settings = with_tiles(settings, samples)
     cache = features or scratch
     model = (
         Model.load(init, cache, settings, own)
         if init
         else Model(settings, classes, backbone_weights(settings), cache, own)
     )
-    kind = FeatureSet if model.store else CropSet if settings.spec.on_crops else ImageSet
     teacher = Teacher(model) if data.unlabelled else None
-    sets = [kind(d.samples, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
+    sets = [_examples(d, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
     pseudo_labelled = (
-        kind(data.unlabelled.samples, model, scratch / "unlabelled", teacher)
+        _examples(data.unlabelled, model, scratch / "unlabelled", teacher)
         if data.unlabelled
         else None
     )
-    steps = settings.steps_for(len(samples))
+    steps = settings.steps_for(sum(examples.pictures for examples in sets))
     # A model that goes on from another can teach from the start.
     pseudo_labels_from = 0 if init else round(settings.burn_in * steps)
     with (
         closing(Batches(sets, settings, pseudo_labelled, pseudo_labels_from)) as batch_at,
-        torch.random.fork_rng(),
+        own_randomness(),
     ):
         progress = fit(
             model.network,
@@ -113,6 +113,18 @@ def train_model(
     card.write(folder)
     shutil.rmtree(scratch, ignore_errors=True)
     return card
+
+
+def _examples(
+    dataset: Dataset, model: Model, scratch: Path, teacher: Teacher | None = None
+) -> Examples:
+    kind = FeatureSet if model.store else CropSet if model.settings.spec.on_crops else ImageSet
+    if model.settings.tiles in (None, 1):
+        return kind(dataset.samples, model, scratch, teacher)
+    tiles, digests = tiled(dataset.samples, model, scratch.with_suffix(".tiles"))
+    examples = kind(tiles, model, scratch, teacher)
+    examples.digests += digests
+    return examples
 
 
 def _check(

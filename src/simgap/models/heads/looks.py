@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, roi_align
 
+from simgap.core.tiles import tile_starts
 from simgap.models.heads.votes import Votes, pooled
 
 LEVELS = (1, 2, 4)  # the first look shrinks the picture by each of these
@@ -79,7 +80,9 @@ class Looks(NamedTuple):
         """Maps (1, C, rows, columns), blended from overlapping crops. On a whole picture, a
         transformer that trained on crops does far worse."""
         side = self.cells
-        corners = list(product(_tile_starts(columns, side), _tile_starts(rows, side)))
+        corners = list(
+            product(*(tile_starts(length, side, TILE_STEP) for length in (columns, rows)))
+        )
         windows = pixels.new_tensor([(x, y, x + side, y + side) for x, y in corners]) * cell
         maps = torch.cat([self.maps(self._crops(pixels, some)) for some in windows.split(TILES)])
         places, shares = _blend(corners, side, rows, columns)
@@ -104,11 +107,6 @@ class Looks(NamedTuple):
         """What lies outside the picture is the mean colour."""
         regions = torch.cat([windows[:, :1] * 0, windows], dim=1)
         return roi_align(pixels, regions, self.side, sampling_ratio=0, aligned=True)
-
-
-def _tile_starts(length: int, side: int) -> list[int]:
-    steps = math.ceil(max(0, length - side) / (side * TILE_STEP))
-    return np.linspace(0, max(0, length - side), 1 + steps).round().astype(int).tolist()
 
 
 def _blend(
