@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import yaml
 
@@ -40,6 +41,16 @@ def read_json(path: Path) -> Any:
         raise SimgapError(
             f"{path}: malformed JSON ({first_line(error)}); correct the file"
         ) from None
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    content = read_bytes(path)
+    if b"<!ENTITY" in content.replace(b"\0", b""):
+        raise SimgapError(f"{path}: declares XML entities, which are not read; remove them")
+    try:
+        return ElementTree.fromstring(content.lstrip())
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise SimgapError(f"{path}: malformed XML ({error}); correct the file") from None
 
 
 def write_json(path: Path, value: Any, indent: int | None = None) -> None:

@@ -7,10 +7,11 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from simgap.core.errors import SimgapError, first_line, some
+from simgap.core.files import read_xml
 from simgap.core.images import MAX_PIXELS
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, split_named
-from simgap.data.formats.layout import Format, Hints, read_xml, starts_with
+from simgap.data.formats.layout import Format, Hints, starts_with
 from simgap.data.formats.shapes import (
     Drawings,
     Picture,

@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import read_bytes, read_text
+from simgap.core.files import read_text
 from simgap.core.labels import ANY_CLASS, Boxes, Classes, LabelKind, Sample
 from simgap.data.classes.tables import ClassTable, key
 from simgap.data.dataset import Dataset
@@ -53,16 +52,6 @@ def starts_with(path: Path, pattern: bytes) -> bool:
     """Whether the pattern is near the start of a file, in any common encoding."""
     with path.open("rb") as file:
         return bool(re.search(pattern, file.read(SNIFFED_BYTES).replace(b"\0", b"")))
-
-
-def read_xml(path: Path) -> ElementTree.Element:
-    content = read_bytes(path)
-    if b"<!ENTITY" in content.replace(b"\0", b""):
-        raise SimgapError(f"{path}: declares XML entities, which labels never need; remove them")
-    try:
-        return ElementTree.fromstring(content.lstrip())
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise SimgapError(f"{path}: malformed XML ({error}); correct the file") from None
 
 
 def listed_names(path: Path) -> list[str]:

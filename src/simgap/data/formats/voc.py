@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from simgap.core.errors import SimgapError
-from simgap.core.files import write_json
+from simgap.core.files import read_xml, write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
 from simgap.data.classes.tables import VOC, own_table
@@ -22,7 +22,6 @@ from simgap.data.formats.layout import (
     corners,
     listed_splits,
     numbers,
-    read_xml,
     starts_with,
     with_objects,
 )
