@@ -347,7 +347,7 @@ def test_image_sets_of_kitti_and_voc(tmp_path):
 
 def test_bdds_json(tmp_path):
     labels = [
-        {"category": "car", "box2d": {"x1": 0, "y1": 3, "x2": 20, "y2": 15}},
+        {"category": "car", "box2d": {"x1": 0, "y1": 3, "x2": 19, "y2": 14}},
         {"category": "lane"},
     ]
     file = write(

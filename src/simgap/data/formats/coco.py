@@ -2,17 +2,16 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_bytes, write_json
-from simgap.core.labels import Sample
+from simgap.core.labels import Boxes, Sample
 from simgap.data.classes.mapping import by_name
 from simgap.data.classes.tables import MAX_MASK_CLASSES, key, listed
 from simgap.data.dataset import Dataset
@@ -20,7 +19,7 @@ from simgap.data.folders import child, files, name_of, split_in
 from simgap.data.formats import coco_json
 from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
-from simgap.data.formats.layout import Format, Hints
+from simgap.data.formats.layout import Format, Hints, require_once, rotation_notes, upright
 from simgap.data.masks import outlines
 
 _OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
@@ -117,8 +116,12 @@ def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dat
             content.images, _photos(path, content.images), boxes, strict=True
         )
     )
-    if twice := [name for name, count in Counter(s.name for s in samples).items() if count > 1]:
-        raise SimgapError(f"{path}: lists the image {some(twice)} twice; keep one entry")
+    require_once((sample.name for sample in samples), path)
+    if flagged := sum(r.ignore in (1, "1") and not r.iscrowd for r in records):
+        notes.append(
+            f"{path}: {flagged} annotations marked 'ignore' count as objects, as in pycocotools; "
+            "to ignore them, set 'iscrowd'"
+        )
     ids = {spelling[key(name)]: number for number, name in reversed(named.items())}
     return Dataset(path, "coco", samples, (), classes, ids, notes=tuple(notes))
 
@@ -142,21 +145,16 @@ def _as_cvat_means(records: list[coco_json.Annotation], path: Path) -> list[str]
         degrees = attributes.get("rotation")
         if degrees and isinstance(degrees, int | float) and record.bbox and len(record.bbox) == 4:
             x, y, width, height = record.bbox
-            corners = outlines.box_corners(x, y, x + width, y + height)
-            corners = outlines.turned(corners, corners.mean(axis=0), degrees)
-            record.bbox = (*corners.min(axis=0), *np.ptp(corners, axis=0))
+            x0, y0, x1, y1 = upright((x, y, x + width, y + height), degrees)
+            record.bbox = (x0, y0, x1 - x0, y1 - y0)
             rotated += 1
         if record.iscrowd and "occluded" in attributes and not attributes.get("is_crowd"):
             record.iscrowd = False
             masks += 1
-    notes = [rotation_note(path, rotated)] if rotated else []
+    notes = rotation_notes(path, rotated)
     if masks:
         notes.append(f"{path}: {masks} masks that CVAT marks as crowds are read as single objects")
     return notes
-
-
-def rotation_note(path: Path, count: int) -> str:
-    return f"{path}: {count} boxes are rotated, and each is read as the upright box round it"
 
 
 def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
@@ -170,17 +168,16 @@ def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
         for folder in (child(photos, split), photos)
         if folder
     ]
-    bare = [
-        name.rpartition("/")[2] for name in written
-    ]  # an export may keep another machine's paths
+    bare = [name.rpartition("/")[2] for name in written]  # paths may be another machine's
     for names, folder in product((written, bare), folders):
         if any((folder / name).is_file() for name in names[:: 1 + len(names) // 8]):
             return [folder / name if name else None for name in names]
     return [None] * len(records)
 
 
-def with_masks(dataset: Dataset) -> Dataset:
-    """Outlines also serve as masks, in which all else is background."""
+def with_masks(dataset: Dataset, layers: Sequence[Boxes] = ()) -> Dataset:
+    """Outlines also serve as masks, in which all else is background. `layers` are what to paint
+    for each sample, if not its boxes."""
     has_outlines = any(
         s.boxes is not None and s.boxes.outlines is not None for s in dataset.samples
     )
@@ -188,15 +185,16 @@ def with_masks(dataset: Dataset) -> Dataset:
         return dataset
     table = listed(("background", *dataset.box_classes))
 
-    def masked(sample: Sample) -> Sample:
-        if sample.boxes is None or sample.boxes.outlines is None or not sample.size:
+    def masked(sample: Sample, boxes: Boxes | None) -> Sample:
+        if boxes is None or boxes.outlines is None or not sample.size:
             return sample
-        load = partial(outlines.paint, sample.boxes, sample.size, f"{dataset.path} ({sample.name})")
+        load = partial(outlines.paint, boxes, sample.size, f"{dataset.path} ({sample.name})")
         return replace(
             sample, mask=table.mask(sample.mask.path if sample.mask else dataset.path, load)
         )
 
-    return replace(dataset, samples=tuple(map(masked, dataset.samples)), mask_classes=table.classes)
+    samples = map(masked, dataset.samples, layers or [s.boxes for s in dataset.samples])
+    return replace(dataset, samples=tuple(samples), mask_classes=table.classes)
 
 
 def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:

@@ -63,6 +63,7 @@ class Annotation(msgspec.Struct, gc=False):
     score: float | None = None
     area: float | None = None
     iscrowd: bool | None = False
+    ignore: Any = None  # pycocotools overwrites it with iscrowd
     segmentation: msgspec.Raw = NO_OUTLINE
     file_name: str | None = None
     attributes: Any = None  # in CVAT's exports

@@ -6,51 +6,55 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from simgap.core.errors import SimgapError, first_line, some
+from simgap.core.errors import SimgapError, first_line
 from simgap.core.files import read_xml
 from simgap.core.images import MAX_PIXELS
 from simgap.data.dataset import Dataset
-from simgap.data.folders import files, split_named
-from simgap.data.formats.layout import Format, Hints, starts_with
+from simgap.data.folders import split_named
+from simgap.data.formats.layout import Format, Hints, upright
 from simgap.data.formats.shapes import (
     Drawings,
     Picture,
     Shape,
     ellipse,
     enclosing,
+    exports,
+    only_export,
     painted,
     polygons,
 )
-from simgap.data.masks.outlines import box_corners, turned
 
 MAX_FRAMES = 2_000_000
 
 
 def _exports(path: Path) -> list[Path]:
-    found = [path] if path.is_file() else files(path, (".xml",), 0).values()
-    return [file for file in list(found)[:20] if starts_with(file, rb"<annotations>\s*<version>")]
+    return exports(path, ".xml", rb"<annotations>\s*<version>")
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    if len(found := _exports(path)) != 1:
-        raise SimgapError(f"{path}: holds {len(found)} CVAT files ({some(found)}); pass one")
-    root = read_xml(found[0])
+    file = only_export(_exports(path), path, "CVAT")
+    root = read_xml(file)
     known = tuple(name.text or "" for name in root.iterfind("meta/*/labels/label/name"))
     drawings = Drawings(path, "cvat", known=known)
     try:
-        drawings.pictures = [_picture(image, drawings) for image in root.iterfind("image")]
+        listed = root.findall("image")
+        repeats = len({image.get("name") for image in listed}) < len(listed)
+        drawings.pictures = [_picture(image, repeats, drawings) for image in listed]
         drawings.pictures += _frames(root, drawings)
     except (KeyError, ValueError, TypeError) as error:
         raise SimgapError(
-            f"{found[0]}: not as CVAT writes it ({first_line(error)}); export it again"
+            f"{file}: not as CVAT writes it ({first_line(error)}); export it again"
         ) from None
-    return drawings.dataset(found[0].parent)
+    return drawings.dataset(file.parent)
 
 
-def _picture(image: Element, drawings: Drawings) -> Picture:
+def _picture(image: Element, by_subset: bool, drawings: Drawings) -> Picture:
+    """A project keeps each subset's photos in a folder, so two subsets may use one name."""
     size = int(image.attrib["width"]), int(image.attrib["height"])
-    shapes = [s for e in image for s in _shape(e, e.attrib["label"], size, drawings)]
-    return Picture(image.attrib["name"], size, shapes, split_named(image.get("subset", "")))
+    shapes = [shape for element in image for shape in _placed(element, element, size, drawings)]
+    subset = image.get("subset", "")
+    folder = f"{subset}/" if subset and by_subset else ""
+    return Picture(folder + image.attrib["name"], size, shapes, split_named(subset))
 
 
 def _frames(root: Element, drawings: Drawings) -> list[Picture]:
@@ -65,7 +69,7 @@ def _frames(root: Element, drawings: Drawings) -> list[Picture]:
     shapes: dict[int, list[Shape]] = defaultdict(list)
     for track in root.iterfind("track"):
         for element in (element for element in track if element.get("outside") != "1"):
-            found = _shape(element, track.attrib["label"], (width, height), drawings)
+            found = _placed(element, track, (width, height), drawings)
             shapes[int(element.attrib["frame"])] += found
     first = int(root.findtext(".//start_frame") or min(shapes, default=0))
     last = int(root.findtext(".//stop_frame") or max(shapes, default=0))
@@ -78,15 +82,27 @@ def _frames(root: Element, drawings: Drawings) -> list[Picture]:
     ]
 
 
+def _placed(
+    element: Element, owner: Element, size: tuple[int, int], drawings: Drawings
+) -> list[Shape]:
+    """`owner` has its label and its group: the element itself, or its track."""
+    flags = {a.get("name") for a in element.iterfind("attribute") if a.text == "true"}
+    group = int(owner.get("group_id", 0)) or None
+    return [
+        shape.placed(group, int(element.get("z_order", 0)), bool(flags & {"is_crowd", "difficult"}))
+        for shape in _shape(element, owner.attrib["label"], size, drawings)
+    ]
+
+
 def _shape(element: Element, name: str, size: tuple[int, int], drawings: Drawings) -> list[Shape]:
     def values(*keys: str) -> list[float]:
         return [float(element.attrib[key]) for key in keys]
 
     degrees = float(element.get("rotation", 0))
     if element.tag == "box":
-        corners = box_corners(*values("xtl", "ytl", "xbr", "ybr"))
+        box = upright(values("xtl", "ytl", "xbr", "ybr"), degrees)
         drawings.rotated += bool(degrees)
-        return [enclosing(name, turned(corners, corners.mean(axis=0), degrees))]
+        return [enclosing(name, np.reshape(box, (2, 2)))]
     if element.tag == "polygon":
         points = [point.split(",") for point in element.attrib["points"].split(";")]
         return [polygons(name, np.array(points, float))]

@@ -1,6 +1,8 @@
 """Label Studio's JSON export: a list of tasks, with shapes in hundredths of the picture."""
 
+import posixpath
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,42 +13,45 @@ from simgap.core.errors import SimgapError, first_line, some
 from simgap.core.files import read_json
 from simgap.core.images import SUFFIXES
 from simgap.data.dataset import Dataset
-from simgap.data.folders import files, images, name_of
-from simgap.data.formats.layout import Format, Hints, starts_with
-from simgap.data.formats.shapes import Drawings, Picture, Shape, ellipse, enclosing, polygons
+from simgap.data.folders import images, name_of
+from simgap.data.formats.layout import Format, Hints
+from simgap.data.formats.shapes import (
+    Drawings,
+    Picture,
+    Shape,
+    ellipse,
+    enclosing,
+    exports,
+    only_export,
+    polygons,
+)
 from simgap.data.masks.outlines import box_corners, turned
 
-_UPLOADED = re.compile(r"[0-9a-f]{8}-")  # what it puts before the name of an uploaded file
+_UPLOADED = re.compile(r"^[0-9a-f]{8}-")  # what it puts before the name of an uploaded file
 
 
 def _exports(path: Path) -> list[Path]:
-    found = [path] if path.is_file() else files(path, (".json",), 0).values()
-    return [
-        file
-        for file in list(found)[:20]
-        if starts_with(file, rb'(?s)^\W*\[\s*\{.*"result"\s*:\s*\[')
-    ]
+    return exports(path, ".json", rb'(?s)^\W*\[\s*\{.*"result"\s*:\s*\[')
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    if len(found := _exports(path)) != 1:
-        raise SimgapError(
-            f"{path}: holds {len(found)} Label Studio files ({some(found)}); pass one"
-        )
-    folder = found[0].parent
-    stems = {name.rpartition("/")[2] for name in images(folder)}
+    file = only_export(_exports(path), path, "Label Studio")
+    stems = {name.rpartition("/")[2] for name in images(file.parent)}
     drawings = Drawings(path, "label-studio")
+    pictures = []
     try:
-        for task in read_json(found[0]):
+        for task in read_json(file):
             if annotation := _chosen(task, drawings):
-                drawings.pictures.append(
-                    _picture(_file_name(task, stems), annotation["result"], drawings)
-                )
-    except (KeyError, ValueError, TypeError, AttributeError, StopIteration) as error:
+                address = _address(task["data"], annotation["result"], file)
+                pictures.append(_picture(_local(address, stems), annotation["result"], drawings))
+    except (KeyError, ValueError, TypeError, AttributeError) as error:
         raise SimgapError(
-            f"{found[0]}: not as Label Studio writes it ({first_line(error)}); export it as JSON"
+            f"{file}: not as Label Studio writes it ({first_line(error)}); export it as JSON"
         ) from None
-    return drawings.dataset(folder)
+    # The folders in which addresses differ tell photos, splits and clips apart.
+    shared = posixpath.commonprefix([p.file_name for p in pictures]).rfind("/") + 1
+    drawings.pictures = [p._replace(file_name=p.file_name[shared:]) for p in pictures]
+    return drawings.dataset(file.parent)
 
 
 def _chosen(task: dict[str, Any], drawings: Drawings) -> dict[str, Any] | None:
@@ -61,27 +66,59 @@ def _chosen(task: dict[str, Any], drawings: Drawings) -> dict[str, Any] | None:
     )
 
 
-def _file_name(task: dict[str, Any], stems: set[str]) -> str:
+def _address(data: dict[str, Any], results: list[dict[str, Any]], file: Path) -> str:
+    """Of the task's photo. A result names the tag that it is drawn on, which is usually called as
+    the photo's field is."""
+    paths = {
+        field: unquote(value.rpartition("?d=")[2].partition("?")[0]).replace("\\", "/")
+        for field, value in data.items()
+        if isinstance(value, str)
+    }
+    paths = {field: path for field, path in paths.items() if path.casefold().endswith(SUFFIXES)}
+    tags = {
+        result["to_name"]
+        for result in results
+        if "original_width" in result and "to_name" in result
+    }
+    found = [paths[tag] for tag in tags if tag in paths] or list(paths.values())
+    if len(tags) > 1 or len({posixpath.basename(path) for path in found}) != 1:
+        raise SimgapError(
+            f"{file}: a task has several photos or none ({some(found or list(data))}); "
+            "keep one in each task's data"
+        )
+    return found[0]
+
+
+def _local(address: str, stems: set[str]) -> str:
     """As the photo is named here, where `stems` are at hand."""
-    addresses = (unquote(value) for value in task["data"].values() if isinstance(value, str))
-    paths = (address.rpartition("?d=")[2].partition("?")[0] for address in addresses)
-    path = next(path for path in paths if path.casefold().endswith(SUFFIXES))
-    name = path.rpartition("/")[2]
-    is_upload = "/upload/" in path and _UPLOADED.match(name) and name_of(name) not in stems
-    return _UPLOADED.sub("", name, count=1) if is_upload else name
+    name = posixpath.basename(address)
+    if "/upload/" not in address:
+        return address.lstrip("/")
+    return name if name_of(name) in stems else _UPLOADED.sub("", name)
 
 
 def _picture(name: str, results: list[dict[str, Any]], drawings: Drawings) -> Picture:
+    regions = defaultdict(list)  # each has a result for every control that says something of it
+    for number, result in enumerate(results):
+        if result.get("value", {}).keys() & {"x", "points", "rle"}:
+            regions[result.get("id", number)].append(result)
+        else:
+            drawings.left_out[f"results of the type '{result['type']}'"] += 1
     size = None
     shapes = []
-    for result in results:
-        value = result.get("value", {})
-        labels = next((v for key, v in value.items() if key.endswith("labels") and v), None)
-        if labels and value.keys() & {"x", "points", "rle"}:
-            size = int(result["original_width"]), int(result["original_height"])
-            shapes += _shape(labels[0], value, np.array(size) / 100, drawings)
-        elif result["type"] not in ("rectangle", "polygon", "ellipse"):  # their labels come apart
-            drawings.left_out[f"results of the type '{result['type']}'"] += 1
+    for parts in regions.values():
+        size = int(parts[0]["original_width"]), int(parts[0]["original_height"])
+        value = parts[0]["value"]
+        labels = [
+            label
+            for part in parts
+            for field, given in part["value"].items()
+            if field.endswith("labels")
+            for label in given
+        ]
+        drawings.left_out["regions with no label"] += not labels
+        drawings.left_out["further labels of a region"] += len(labels[1:])
+        shapes += _shape(labels[0], value, np.array(size) / 100, drawings) if labels else []
     return Picture(name, size, shapes)
 
 

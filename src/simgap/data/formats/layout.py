@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from simgap.core.labels import ANY_CLASS, Boxes, Classes, LabelKind, Sample
 from simgap.data.classes.tables import ClassTable, key
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, name_of, split_named
+from simgap.data.masks.outlines import box_corners, turned
 
 DONT_CARE = "DontCare"
 SNIFFED_BYTES = 1 << 16
@@ -54,38 +56,68 @@ def starts_with(path: Path, pattern: bytes) -> bool:
         return bool(re.search(pattern, file.read(SNIFFED_BYTES).replace(b"\0", b"")))
 
 
+def tails(path: str) -> list[str]:
+    """The path and each of its ends, longest first: one from another machine ends as ours does."""
+    parts = path.strip("/").split("/")
+    return ["/".join(parts[i:]) for i in range(len(parts)) if ".." not in parts[i:]]
+
+
+def require_once(names: Iterable[str], path: Path) -> None:
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise SimgapError(f"{path}: lists the image {some(twice)} twice; keep one entry")
+
+
 def listed_names(path: Path) -> list[str]:
     return [name_of(line) for line in read_text(path).splitlines() if line.strip()]
 
 
 def assign_splits(members: dict[Any, list[str]], source: Path) -> tuple[dict[str, str], list[str]]:
-    """Each listed image's split, and a note on any that train shares: those count as train."""
+    """Each listed image's split, and notes on any that two share: train comes first, then val."""
     splits = {name: split for split in ("test", "val", "train") for name in members.get(split, ())}
     notes = []
-    for split in ("val", "test"):
-        if shared := sorted({*members.get(split, ())} & {*members.get("train", ())}):
+    for first, other in (("train", "val"), ("train", "test"), ("val", "test")):
+        if shared := sorted({name for name in members.get(other, ()) if splits[name] == first}):
             notes.append(
-                f"leak in {source}: {len(shared)} images are listed in both train and "
-                f"{split}, and count as train: {some(shared)}"
+                f"leak in {source}: {len(shared)} images are listed in both {first} and "
+                f"{other}, and count as {first}: {some(shared)}"
             )
     return splits, notes
 
 
-def listed_splits(
-    folder: Path | None, ignored: tuple[str, ...] = ()
-) -> tuple[dict[str, str], list[str]]:
-    """From train.txt, val.txt and test.txt; trainval.txt stands in for a missing train.txt."""
-    found = {
-        split_named(name) or name.casefold(): file
+def split_lists(folder: Path | None) -> dict[str, Path]:
+    """Those of train.txt, val.txt, test.txt and trainval.txt that it has."""
+    return {
+        split_named(name) or "trainval": file
         for name, file in files(folder, (".txt",), 0).items()
+        if split_named(name) or name.casefold() == "trainval"
     }
-    members = {
-        split: listed_names(file)
-        for split, file in found.items()
-        if split in {"train", "val", "test", "trainval"} - {*ignored}
-    }
+
+
+def listed_splits(
+    lists: dict[str, Path], names: Collection[str], renamed: Callable[[str], str] = str
+) -> tuple[dict[str, str], list[str]]:
+    """The split of each of `names` that is listed, by a path that may start anywhere. The list
+    for trainval stands in for a missing one for train."""
+    members: dict[str, list[str]] = {}
+    notes = []
+    for split, file in lists.items():
+        found = {
+            line: next((tail for tail in tails(renamed(line)) if tail in names), None)
+            for line in listed_names(file)
+        }
+        members[split] = list(filter(None, found.values()))
+        if absent := [line for line, name in found.items() if not name]:
+            notes.append(absence_note(file, absent))
     members.setdefault("train", sorted({*members.get("trainval", ())} - {*members.get("val", ())}))
-    return assign_splits(members, folder or Path())
+    folder = next(iter(lists.values()), Path()).parent
+    splits, leaks = assign_splits(members, folder)
+    if lists and (unlisted := [name for name in names if name not in splits]):
+        notes.append(f"{folder}: {len(unlisted)} images are in none of its lists: {some(unlisted)}")
+    return splits, [*leaks, *notes]
+
+
+def absence_note(listing: Path, absent: list[str]) -> str:
+    return f"{listing}: {len(absent)} images are not there, and are left out: {some(absent)}"
 
 
 def numbers(words: list, where: object) -> tuple[float, ...]:
@@ -106,6 +138,18 @@ def corners(words: list, where: object) -> tuple[float, ...]:
     if x1 < x0 or y1 < y0:
         raise SimgapError(f"{where}: the box {box} has a negative size; correct those values")
     return box
+
+
+def upright(box: Iterable[float], degrees: float) -> tuple[float, ...]:
+    """The box round one that is turned clockwise about its centre."""
+    points = box_corners(*box)
+    points = turned(points, points.mean(axis=0), degrees)
+    return (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
+
+
+def rotation_notes(path: Path, count: int) -> list[str]:
+    note = f"{path}: {count} boxes are rotated, and each is read as the upright box round it"
+    return [note] if count else []
 
 
 def with_objects(

@@ -3,11 +3,12 @@
 Coordinates are taken as written. Most tools that write VOC count from 0, whatever the original did.
 """
 
+import math
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from simgap.core.errors import SimgapError
+from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_xml, write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
@@ -22,13 +23,16 @@ from simgap.data.formats.layout import (
     corners,
     listed_splits,
     numbers,
+    rotation_notes,
+    split_lists,
     starts_with,
+    upright,
     with_objects,
 )
-from simgap.data.masks.outlines import box_corners, turned
 from simgap.data.masks.reading import read_truth
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_SIGN = rb"(?i)<(\w+:)?annotation[\s>/]"
 
 
 def _recognises(path: Path) -> bool:
@@ -36,12 +40,13 @@ def _recognises(path: Path) -> bool:
         child(path, "Annotations") or path, (".xml",), 1 if not child(path, "Annotations") else 3
     )
     return bool(child(path, "SegmentationClass")) or any(
-        starts_with(file, rb"(?i)<(\w+:)?annotation[\s>]") for file in list(xml.values())[:20]
+        starts_with(file, _SIGN) for file in list(xml.values())[:20]
     )
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
     xml = files(child(path, "Annotations") or path, (".xml",))
+    others = [xml.pop(name) for name in list(xml) if not starts_with(xml[name], _SIGN)]
     masks = images(child(path, "SegmentationClass"))
     table = own_table(path)
     mask_table = table or hints.names or VOC
@@ -53,13 +58,14 @@ def _read(path: Path, hints: Hints) -> Dataset:
     photos = photos or nearby_images(path, xml)
     # VOC gives masks for only some of its images, and splits those in a way of their own.
     only_masks = masks and (hints.labels == "mask" or not xml)
-    splits, leaks = listed_splits(
-        child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main")
-    )
+    lists = split_lists(child(child(path, "ImageSets"), "Segmentation" if only_masks else "Main"))
+    splits, notes = listed_splits(lists, masks if only_masks else xml)
     samples = []
     objects = []
+    rotated = 0
     for name in masks if only_masks else xml:
-        size, found = _parse(xml[name]) if name in xml else (None, None)
+        size, found, turned = _parse(xml[name]) if name in xml else (None, None, 0)
+        rotated += turned
         mask = mask_table.mask(masks[name]) if name in masks else None
         samples.append(
             Sample(
@@ -69,41 +75,48 @@ def _read(path: Path, hints: Hints) -> Dataset:
         objects.append(found)
     known = tuple(n for n in table.classes if n != "background") if table and xml else ()
     labelled, classes = with_objects(samples, objects, known)
-    bare = 0 if only_masks else len(photos.keys() - xml.keys())
-    notes = [f"{path}: {bare} images have no XML file, and are left out"] if bare else []
-    return Dataset(
-        path, "voc", labelled, mask_table.classes if masks else (), classes, notes=(*notes, *leaks)
-    )
+    if bare := 0 if only_masks else len(photos.keys() - xml.keys()):
+        notes.append(f"{path}: {bare} images have no XML file, and are left out")
+    if others:
+        notes.append(
+            f"{path}: {len(others)} XML files are not VOC's, and are left out: {some(others)}"
+        )
+    notes += rotation_notes(path, rotated)
+    mask_classes = mask_table.classes if masks else ()
+    return Dataset(path, "voc", labelled, mask_classes, classes, notes=tuple(notes))
 
 
-def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object]]:
+def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object], int]:
+    """The image's size, its objects, and how many of them are rotated."""
     root = read_xml(path)
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].casefold()
     sides = [root.findtext(f"size/{side}", "").strip() or 0 for side in ("width", "height")]
     width, height = map(int, numbers(sides, path))
-    return (width, height) if width and height else None, [
-        _object(e, path) for e in root.findall("object")
+    drawn = {element: _box(element, path) for element in root.findall("object")}
+    objects = [
+        _object(element, upright(box, degrees) if degrees else box, path)
+        for element, (box, degrees) in drawn.items()
     ]
+    rotated = sum(bool(degrees) for _, degrees in drawn.values())
+    return (width, height) if width and height else None, objects, rotated
 
 
-def _object(element: Element, path: Path) -> Object:
+def _object(element: Element, box: tuple[float, ...], path: Path) -> Object:
     if not (name := element.findtext("name", "").strip()):
         raise SimgapError(f"{path}: an object has no name; give it one")
-    box = corners([element.findtext(f"bndbox/{corner}") for corner in _CORNERS], path)
-    if degrees := numbers([_rotation(element)], path)[0]:
-        points = box_corners(*box)
-        points = turned(points, points.mean(axis=0), degrees)
-        box = (*points.min(axis=0).tolist(), *points.max(axis=0).tolist())
     return Object(name, box, element.findtext("difficult", "").strip().casefold() in ("1", "true"))
 
 
-def _rotation(element: Element) -> str:
-    """CVAT keeps a box's angle among its attributes."""
-    attributes = element.iterfind("attributes/attribute")
-    return next(
-        (a.findtext("value", "0") for a in attributes if a.findtext("name") == "rotation"), "0"
-    )
+def _box(element: Element, path: Path) -> tuple[tuple[float, ...], float]:
+    """Its corners and its angle, which roLabelImg and CVAT each keep in their own way."""
+    if element.find("bndbox") is None and element.find("robndbox") is not None:
+        written = [element.findtext(f"robndbox/{tag}") for tag in ("cx", "cy", "w", "h", "angle")]
+        x, y, width, height, angle = numbers(written, path)
+        return (x - width / 2, y - height / 2, x + width / 2, y + height / 2), math.degrees(angle)
+    box = corners([element.findtext(f"bndbox/{corner}") for corner in _CORNERS], path)
+    degrees = element.findtext("attributes/attribute[name='rotation']/value") or 0
+    return box, numbers([degrees], path)[0]
 
 
 def _write(dataset: Dataset, out: Path) -> list[str]:

@@ -1,9 +1,12 @@
 """YOLO text labels, in the layouts of Ultralytics and Darknet."""
 
 import json
+import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,12 +30,19 @@ from simgap.data.formats.layout import (
     Format,
     Hints,
     assign_splits,
-    listed_names,
+    listed_splits,
     no_table,
     numbers,
+    split_lists,
     text_rows,
 )
-from simgap.data.formats.yolo_config import Declared, declared_files, split_entries
+from simgap.data.formats.yolo_config import (
+    Declared,
+    darknet_files,
+    declared_files,
+    split_entries,
+    stray_note,
+)
 
 _PAIRED_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
 _TABLES_AND_NOTES = re.compile(
@@ -68,7 +78,8 @@ def _config(folder: Path) -> Path | None:
     found = [
         file
         for file in files(folder, (".yaml", ".yml"), 0).values()
-        if b"names" in read_bytes(file).replace(b"\0", b"") and "names" in read_yaml(file)
+        if re.search(rb"names|nc\W*:", read_bytes(file).replace(b"\0", b""))
+        and ("names" in (config := read_yaml(file)) or ("nc" in config and split_entries(config)))
     ]
     if len(found) > 1:
         raise SimgapError(
@@ -84,10 +95,9 @@ def has_config(folder: Path) -> bool:
 
 def names_in(folder: Path) -> ClassTable | None:
     """A split's folder may have them beside it."""
-    if config := _config(folder) or (
-        split_named(folder.name) and _config(folder.absolute().parent)
-    ):
-        return table_from(read_yaml(config)["names"], config)
+    config = _config(folder) or (split_named(folder.name) and _config(folder.absolute().parent))
+    if config and "names" in (content := read_yaml(config)):
+        return table_from(content["names"], config)
     darknet = {read_table(file) for file in files(folder, (".names", ".labels"), 1).values()}
     return own_table(folder, child(folder, "labels")) or (
         darknet.pop() if len(darknet) == 1 else None
@@ -103,37 +113,58 @@ def _recognises(path: Path) -> bool:
     )
 
 
-def _read(path: Path, hints: Hints) -> Dataset:
+def _config_of(path: Path) -> tuple[Path | None, dict[str, Any]]:
     is_config = path.is_file() and path.suffix.casefold() != ".data"
+    file = path if is_config else _config(path.parent if path.is_file() else path)
+    return file, read_yaml(file) if file else {}
+
+
+def keypoint_values(path: Path) -> int:
+    """How many values follow the box in each row of a dataset."""
+    file, config = _config_of(path)
+    shape = config.get("kpt_shape", [0])
+    return int(math.prod(numbers(shape if isinstance(shape, list) else [shape], file)))
+
+
+def _read(path: Path, hints: Hints) -> Dataset:
     folder = path.parent if path.is_file() else path
-    config_path = path if is_config else _config(folder)
-    config = read_yaml(config_path) if config_path else {}
-    table = (
-        table_from(config["names"], path) if "names" in config else names_in(folder) or hints.names
-    )
-    if not table:
+    config_path, config = _config_of(path)
+    data_file = path if path.suffix.casefold() == ".data" else child(folder, "obj.data")
+    darknet = darknet_files(data_file) if data_file and data_file.is_file() else {}
+    if "names" in config:
+        table = table_from(config["names"], path)
+    elif "names" in darknet:
+        table = read_table(darknet["names"])
+    elif not (table := names_in(folder) or hints.names):
         raise no_table(path, "its class numbers")
-    has_keypoints = "kpt_shape" in config
     if config_path and (found := declared_files(config_path, config)):
-        return _as_declared(path, found, table, has_keypoints)
-    photos, labels = _photos_and_labels(folder)
-    declared, notes = _listed_splits(folder, list({**photos, **labels}))
-    if split_entries(config):
-        notes.append(f"{config_path}: none of its splits has labels, so {folder} was read as it is")
+        return _as_declared(path, found, table)
+    lists = {split: file for key, file in darknet.items() if (split := split_named(key))}
+    claimed = {file.name for file in lists.values()}  # `valid` often names test.txt
+    lists = {s: file for s, file in split_lists(folder).items() if file.name not in claimed} | lists
+    dataset = _as_found(path, folder, lists, table)
+    note = f"{config_path}: none of its splits has labels, so {folder} was read as it is"
+    return dataset.with_notes(note) if split_entries(config) else dataset
+
+
+def _as_found(path: Path, folder: Path, lists: dict[str, Path], table: ClassTable) -> Dataset:
+    photos, labels, others = _photos_and_labels(folder)
+    declared, notes = listed_splits(lists, {**photos, **labels}, _pairing_name)
     # Labels with neither a photo nor a split are something else, such as saved predictions.
     if strays := [
         name for name in labels if photos and name not in photos and name not in declared
     ]:
+        notes.append(stray_note(path, strays))
+    if others:
         notes.append(
-            f"{path}: {len(strays)} label files have no photo, and are left out: {some(strays)}"
+            f"{path}: {len(others)} pictures in folders with no labels are left out: {some(others)}"
         )
     labels = {name: labels[name] for name in sorted(labels.keys() - strays)}
     splits = {name: declared.get(name) or folder_split(name) for name in {**photos, **labels}}
-    dataset = _dataset(path, table, photos, labels, splits, has_keypoints)
-    return dataset.with_notes(*notes)
+    return _dataset(path, table, photos, labels, splits).with_notes(*notes)
 
 
-def _as_declared(path: Path, found: Declared, table: ClassTable, has_keypoints: bool) -> Dataset:
+def _as_declared(path: Path, found: Declared, table: ClassTable) -> Dataset:
     names = {
         label: _pairing_name(label.relative_to(found.root).with_suffix("").as_posix())
         for label in found.photos
@@ -142,13 +173,12 @@ def _as_declared(path: Path, found: Declared, table: ClassTable, has_keypoints: 
     splits, leaks = assign_splits(members, path)
     photos = {names[label]: photo for label, photo in found.photos.items() if photo}
     labels = {name: label for label, name in names.items() if label.is_file()}
-    return _dataset(path, table, photos, labels, splits, has_keypoints).with_notes(
-        *found.notes, *leaks
-    )
+    return _dataset(path, table, photos, labels, splits).with_notes(*found.notes, *leaks)
 
 
-def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
-    """By the name that a photo and its labels share. Ultralytics saves its own output in runs/."""
+def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path], list[str]]:
+    """By the name that a photo and its labels share; and the pictures that are something else.
+    Ultralytics saves its own output in runs/."""
     photos, labels = (
         {_pairing_name(name): file for name, file in found.items() if not name.startswith("runs/")}
         for found in (images(root), label_files(root))
@@ -159,15 +189,15 @@ def _photos_and_labels(root: Path) -> tuple[dict[str, Path], dict[str, Path]]:
         )
     # Pictures in folders that hold no labelled photo are something else, such as plots or masks.
     with_labels = {file.parent for name, file in photos.items() if name in labels}
-    photos = {
-        n: f
-        for n, f in photos.items()
-        if f.parent in with_labels or "images" in f.relative_to(root).parts
-    }
+    others = [
+        name
+        for name, file in photos.items()
+        if file.parent not in with_labels and "images" not in file.relative_to(root).parts
+    ]
+    photos = {name: photos[name] for name in sorted(photos.keys() - others)}
     elsewhere = {} if photos else nearby_images(root, (name.rpartition("/")[2] for name in labels))
-    return photos or {
-        name: elsewhere[name.rpartition("/")[2]] for name in labels if elsewhere
-    }, labels
+    photos = photos or {name: elsewhere[name.rpartition("/")[2]] for name in labels if elsewhere}
+    return photos, labels, others
 
 
 def _pairing_name(name: str) -> str:
@@ -175,51 +205,34 @@ def _pairing_name(name: str) -> str:
     return "/".join([*(part for part in folders if part.casefold() not in _PAIRED_FOLDERS), stem])
 
 
-def _listed_splits(root: Path, names: list[str]) -> tuple[dict[str, str], list[str]]:
-    """From Darknet's lists, whose paths may start anywhere, on any machine."""
-    members = {}
-    for stem, listing in files(root, (".txt",), 0).items():
-        if split := split_named(stem):
-            listed = {
-                tail for name in listed_names(listing) for tail in _tails(_pairing_name(name))
-            }
-            members[split] = [name for name in names if name in listed]
-    return assign_splits(members, root)
-
-
-def _tails(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[i:]) for i in range(len(parts))]
-
-
 def _dataset(
-    path: Path,
-    table: ClassTable,
-    photos: dict[str, Path],
-    labels: dict[str, Path],
-    splits: dict,
-    has_keypoints: bool,
+    path: Path, table: ClassTable, photos: dict[str, Path], labels: dict[str, Path], splits: dict
 ) -> Dataset:
     classes, index = numbering(table)
     labelled_splits = {splits[name] for name in labels}
     samples = []
-    backgrounds = 0
+    keypoints = keypoint_values(path)
+    backgrounds = repeats = 0
     for name in {**photos, **labels}:
         size = image_size(photos[name]) if name in photos else UNKNOWN_SIZE
-        boxes = (
-            read_boxes(labels[name], index, has_keypoints=has_keypoints, size=size)
-            if name in labels
-            else None
-        )
+        boxes = None
+        if name in labels:
+            rows = _rows(labels[name], index, False, keypoints)
+            distinct = list(dict.fromkeys(rows))  # as Ultralytics takes them
+            repeats += len(rows) - len(distinct)
+            boxes = _true_boxes(distinct, size)
         if boxes is None and splits[name] in labelled_splits:
             boxes = Boxes.of([], [])
             backgrounds += 1
         samples.append(Sample(name, photos.get(name), boxes=boxes, split=splits[name], size=size))
-    note = f"{path}: {backgrounds} images have no label file, and count as background"
+    counts = {
+        "images have no label file, and count as background": backgrounds,
+        "rows repeat another in their file, and are left out": repeats,
+    }
+    notes = tuple(f"{path}: {count} {what}" for what, count in counts.items() if count)
     ids = {name: number for number, name in table.names.items()}
-    notes = (note,) if backgrounds else ()
     return Dataset(
-        path, "yolo", tuple(samples), (), classes, ids, notes=notes, has_keypoints=has_keypoints
+        path, "yolo", tuple(samples), (), classes, ids, notes=notes, has_keypoints=bool(keypoints)
     )
 
 
@@ -229,48 +242,62 @@ def numbering(table: ClassTable) -> tuple[tuple[str, ...], dict[int, int]]:
     return tuple(index), {number: index[name] for number, name in table.names.items()}
 
 
-def read_boxes(
-    path: Path,
-    index: dict[int, int],
-    scored: bool = False,
-    has_keypoints: bool = False,
-    size: tuple[int, int] = UNKNOWN_SIZE,
-) -> Boxes:
-    """One file's boxes, for an image of `size`. A line is a class and then centre and size, or a
-    polygon; a prediction ends with its confidence."""
-    xyxy = []
-    labels = []
-    scores = []
-    outlines = []
+class _Row(NamedTuple):
+    label: int
+    box: tuple[float, ...]
+    values: tuple[float, ...]  # the centre and size, or the polygon, that gave the box
+    score: float
+
+
+def read_predictions(path: Path, index: dict[int, int], keypoints: int = 0) -> Boxes:
+    """One file's boxes, normalised. `keypoints` is how many values may follow each."""
+    rows = _rows(path, index, True, keypoints)
+    scores = [row.score for row in rows]
+    return Boxes.of([row.box for row in rows], [row.label for row in rows], scores=scores)
+
+
+def _true_boxes(rows: list[_Row], size: tuple[int, int]) -> Boxes:
+    boxes = Boxes.of([row.box for row in rows], [row.label for row in rows]).moved(size, 0)
+    if all(len(row.values) == 4 for row in rows):
+        return boxes
+    outlines = (
+        [(np.reshape(row.values, (-1, 2)) * size).ravel().tolist()] if row.values[4:] else None
+        for row in rows
+    )
+    return replace(boxes, outlines=np.array([json.dumps(o).encode() for o in outlines], object))
+
+
+def row_words(path: Path) -> Iterator[tuple[str, list[str]]]:
     for where, words in text_rows(path):
         if len(words) == 1 or words[0].endswith((",", ";")):  # saved by a spreadsheet
             words = re.findall(r"[^;]+" if ";" in words[0] else r"[^,]+", "".join(words))
-        if not words:
-            continue
-        if has_keypoints:  # they stand between the box and any confidence
-            words = [*words[:5], *(words[5:][-1:] if scored else ())]
+        if words:
+            yield where, words
+
+
+def _rows(path: Path, index: dict[int, int], scored: bool, keypoints: int) -> list[_Row]:
+    """A line is a class and then centre and size, or a polygon; a prediction ends with its
+    confidence."""
+    wanted = ["class, x, y, width, height"]
+    wanted += [f"{keypoints} values of keypoints"] * bool(keypoints) + ["confidence"] * scored
+    rows = []
+    for where, words in row_words(path):
         number, *values = numbers(words, where)
         if number not in index:
             raise SimgapError(
                 f"{where}: class {words[0]} has no name; correct it, or the list of names"
             )
-        if len(values) < 4 + scored or len(values) % 2 != scored:
-            wanted = "class, x, y, width, height" + (", confidence" if scored else "")
-            raise SimgapError(f"{where}: has {len(words)} values; write {wanted}")
+        further = len(values) - 4 - scored
+        if not (further in (0, keypoints) if keypoints else further >= 0 and further % 2 == 0):
+            raise SimgapError(f"{where}: has {len(words)} values; write {', '.join(wanted)}")
+        del values[4 : 4 + min(further, keypoints)]
         if not all(-SLACK <= value <= 1 + SLACK for value in values):
             raise SimgapError(
                 f"{where}: values far outside 0 to 1; divide by the image's size, as YOLO does"
             )
-        scores.append(values.pop() if scored else 1.0)
-        xyxy.append(_corners(values, where))
-        labels.append(index[int(number)])
-        outlines.append(
-            [np.multiply(values, size * (len(values) // 2)).tolist()] if len(values) > 4 else None
-        )
-    boxes = Boxes.of(xyxy, labels, scores=scores if scored else None).moved(size, 0)
-    if scored or not any(outlines):
-        return boxes
-    return replace(boxes, outlines=np.array([json.dumps(o).encode() for o in outlines], object))
+        score = values.pop() if scored else 1.0
+        rows.append(_Row(index[int(number)], _corners(values, where), tuple(values), score))
+    return rows
 
 
 def _corners(values: list[float], where: str) -> tuple[float, ...]:
@@ -304,6 +331,8 @@ def _write(dataset: Dataset, out: Path) -> list[str]:
     write_yaml(out / "data.yaml", {**config, "names": dict(enumerate(dataset.box_classes))})
     fate = "are ordinary boxes" if dataset.format == "voc" else "were left out"
     lost = [f"YOLO has no ignore regions, so {regions} {fate}"] if regions else []
+    if dataset.splits() and (unsplit := sum(not sample.split for sample in dataset.samples)):
+        lost.append(f"{unsplit} images have no split, so data.yaml does not name them")
     if dataset.mask_classes:
         lost.append("YOLO boxes hold no masks or outlines")
     return lost

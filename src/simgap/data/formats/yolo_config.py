@@ -1,13 +1,14 @@
-"""The photos and labels that an Ultralytics YAML file declares, wherever they are."""
+"""The photos and labels that Ultralytics' YAML or Darknet's .data file declares."""
 
 import os
-from collections.abc import Iterator
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from simgap.core.errors import some
 from simgap.core.files import read_text
 from simgap.data.folders import child, files, images, split_named
+from simgap.data.formats.layout import absence_note, tails
 
 
 class Declared(NamedTuple):
@@ -40,6 +41,8 @@ def declared_files(path: Path, config: dict[str, Any]) -> Declared | None:
             if not (found := _found(base, place)):
                 declared.notes.append(f"{path}: its {split} images, {place}, are not there")
                 continue
+            if not re.match(r"[./]|\w:", place) and not found.match(place):
+                declared.notes.append(f"{path}: {place} is not there, so {found} was read for it")
             pairs = (
                 _listed(found, base, declared.notes)
                 if found.is_file()
@@ -53,25 +56,35 @@ def declared_files(path: Path, config: dict[str, Any]) -> Declared | None:
     return declared._replace(root=Path(root))
 
 
+def darknet_files(path: Path) -> dict[str, Path]:
+    """What a .data file names, such as `valid` and `names`. Its paths start where Darknet ran."""
+    text = read_text(path).replace("\\", "/")
+    folders = (path.parent, path.absolute().parent.parent)
+    found = {}
+    for key, place in re.findall(r"(?m)^\s*(\w+)[ \t]*=[ \t]*(.*\S)", text):
+        options = (folder / tail for tail in tails(place) for folder in folders)
+        if file := next(filter(Path.is_file, options), None):
+            found[key] = file
+    return found
+
+
+def stray_note(folder: Path, strays: list[str]) -> str:
+    return f"{folder}: {len(strays)} label files have no photo, and are left out: {some(strays)}"
+
+
 def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 - links must stay, as labels lie beside them
-
-
-def _tails(path: str) -> Iterator[str]:
-    """A path from another machine ends as the one here does."""
-    parts = path.strip("/").split("/")
-    return ("/".join(parts[i:]) for i in range(len(parts)) if ".." not in parts[i:])
 
 
 def _bases(folder: Path, path: str) -> list[Path]:
     """Ultralytics takes `path` from the working folder, or else from its `datasets` folder."""
     near = [folder / path, folder / "datasets" / path, folder / ".." / "datasets" / path]
-    return [*near, *(folder / tail for tail in _tails(path)), folder]
+    return [*near, *(folder / tail for tail in tails(path)), folder]
 
 
 def _found(base: Path, place: str) -> Path | None:
     """Scoring needs no photos, so a place is there if its labels are."""
-    options = (_absolute(base / tail) for tail in (place, *_tails(place)))
+    options = (_absolute(base / tail) for tail in (place, *tails(place)))
     return next((p for p in options if p.exists() or _label_of(p).exists()), None)
 
 
@@ -94,9 +107,7 @@ def _in(folder: Path, notes: list[str]) -> dict[Path, Path | None]:
     if not photos:
         return dict.fromkeys(labels.values())
     if strays := sorted(labels.keys() - photos.keys()):
-        notes.append(
-            f"{beside}: {len(strays)} label files have no photo, and are left out: {some(strays)}"
-        )
+        notes.append(stray_note(beside, strays))
     return {labels.get(name, beside / f"{name}.txt"): photo for name, photo in photos.items()}
 
 
@@ -107,7 +118,7 @@ def _listed(listing: Path, base: Path, notes: list[str]) -> dict[Path, Path | No
     for line in filter(None, map(str.strip, read_text(listing).replace("\\", "/").splitlines())):
         for photo in (
             _absolute(folder / tail)
-            for tail in (line, *_tails(line))
+            for tail in (line, *tails(line))
             for folder in (listing.parent, base)
         ):
             if photo.parent not in labels_of:
@@ -119,7 +130,5 @@ def _listed(listing: Path, base: Path, notes: list[str]) -> dict[Path, Path | No
         else:
             missing.append(line)
     if missing:
-        notes.append(
-            f"{listing}: {len(missing)} images are not there, and are left out: {some(missing)}"
-        )
+        notes.append(absence_note(listing, missing))
     return pairs

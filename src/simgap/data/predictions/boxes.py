@@ -1,5 +1,6 @@
 """Predicted boxes: COCO results, or YOLO text files."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,10 +9,7 @@ import msgspec
 
 from simgap.core.errors import SimgapError
 from simgap.core.labels import Classes, Sample
-from simgap.data.classes.tables import (
-    ClassTable,
-    key,
-)
+from simgap.data.classes.tables import ClassTable, key
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.folders import name_of
 from simgap.data.formats import bop, coco, coco_json, yolo
@@ -25,7 +23,7 @@ from simgap.data.predictions.plausibility import (
     require_yolo_columns,
     tie_notes,
 )
-from simgap.data.predictions.readings import Pairs, proved
+from simgap.data.predictions.readings import Pairs, beats, proved
 
 
 def read_predicted_boxes(
@@ -34,11 +32,9 @@ def read_predicted_boxes(
     """Boxes in their own classes, under the names of the `truth` samples that they are for.
     `mapped` are the classes that the truth will be scored in, if not its own."""
     found, as_written = (
-        _paired(_yolo(path, truth, names, mapped), truth)
-        if path.is_dir()
-        else _coco(path, truth, names)
+        _yolo(path, truth, names, mapped) if path.is_dir() else _coco(path, truth, names)
     )
-    pairs = [(_in_frame_of(own, true, found), true) for own, true in as_written]
+    _, pairs = _in_frame(found, as_written)
     require_convention = require_yolo_columns if path.is_dir() else require_coco_boxes
     require_convention(path, probed(as_written))
     if found.borrowed and not numbering_fits(probed(pairs), found.box_classes, truth.box_classes):
@@ -48,6 +44,10 @@ def read_predicted_boxes(
         )
     found = found.with_notes(*tie_notes(path, [own.boxes for own, _ in pairs if own.boxes]))
     return replace(found, samples=tuple(own for own, _ in pairs))
+
+
+def _in_frame(found: Dataset, pairs: Pairs) -> tuple[Dataset, Pairs]:
+    return found, [(_in_frame_of(own, true, found), true) for own, true in pairs]
 
 
 def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
@@ -171,7 +171,35 @@ def _names_by_id(truth: Dataset, own_ids: bool = True) -> dict[int | str, str]:
     return by_name | by_id
 
 
-def _yolo(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes) -> Dataset:
+def _yolo(
+    folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes
+) -> tuple[Dataset, Pairs]:
+    """A box with keypoints may have as many values as a polygon, so the true objects must tell."""
+
+    def read(keypoints: int) -> tuple[Dataset, Pairs]:
+        return _paired(_yolo_files(folder, truth, names, mapped, keypoints), truth)
+
+    if truth.has_keypoints:
+        return read(yolo.keypoint_values(truth.path))
+    as_polygons = read(0)
+    rows = (
+        words for file in yolo.label_files(folder).values() for _, words in yolo.row_words(file)
+    )
+    has_keypoints = False
+    if further := len(next(rows, [])[6:]):
+        with suppress(SimgapError):  # rows of unlike lengths hold no keypoints
+            has_keypoints = beats(_in_frame(*read(further)), _in_frame(*as_polygons), truth)
+    if has_keypoints:
+        raise SimgapError(
+            f"{folder}: its rows seem to be boxes with keypoints, which {truth.path} does not "
+            "declare; write class, x, y, width, height, confidence"
+        )
+    return as_polygons
+
+
+def _yolo_files(
+    folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes, keypoints: int
+) -> Dataset:
     table = names or yolo.names_in(folder)
     found = yolo.label_files(folder)
     if found and not table and truth.format != "yolo":
@@ -179,9 +207,7 @@ def _yolo(folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classe
     classes, index = yolo.numbering(table or _table_of(truth))
     samples = tuple(
         Sample(
-            name_of(name),
-            boxes=yolo.read_boxes(file, index, True, truth.has_keypoints),
-            size=UNKNOWN_SIZE,
+            name_of(name), boxes=yolo.read_predictions(file, index, keypoints), size=UNKNOWN_SIZE
         )
         for name, file in found.items()
     )

@@ -8,6 +8,7 @@ from simgap.core.labels import Sample
 from simgap.data.dataset import Dataset
 from simgap.data.folders import split_in
 from simgap.data.formats import mask_folders
+from simgap.data.formats.layout import tails
 
 _CONTAINERS = {"images", "labels", "masks", "pred", "preds", "predictions", "results"}
 
@@ -52,9 +53,9 @@ def _own_folder(sample: Sample) -> str:
 
 
 def _endings(name: str) -> list[str]:
-    *folders, stem = name.casefold().split("/")
+    folder, slash, stem = name.casefold().rpartition("/")
     stems = dict.fromkeys((stem, mask_folders.MASK_ENDING.sub("", stem)))
-    return ["/".join([*folders[i:], stem]) for stem in stems for i in range(len(folders) + 1)]
+    return [tail for stem in stems for tail in tails(folder + slash + stem)]
 
 
 def missing_names(path: Path, what: str) -> SimgapError:

@@ -40,6 +40,12 @@ def proved(
     return (found if is_usual else found.with_notes(f"{path} was read with {name}")), pairs
 
 
+def beats(other: tuple[Dataset, Pairs], usual: tuple[Dataset, Pairs], truth: Dataset) -> bool:
+    """Whether the other reading plainly puts more boxes on true objects."""
+    more, fewer = (_hits(pairs, found.box_classes, truth)[1] for found, pairs in (other, usual))
+    return more >= max(MIN_FOUND, MARGIN * fewer)
+
+
 def _best(made: dict[str, tuple[Dataset, Pairs]], truth: Dataset, path: Path, fix: str) -> str:
     hits = {name: _hits(pairs, found.box_classes, truth) for name, (found, pairs) in made.items()}
     for column in (0, 1):
