@@ -14,7 +14,7 @@ from simgap import SimgapError
 from simgap.render.settings import TraceSettings
 from simgap.render.source import load_source
 from simgap.render.tracer import Tracer
-from simgap.worlds.assets.mesh_files import CONVENTIONS, load_model
+from simgap.worlds.assets.mesh_files import READERS, load_model
 from simgap.worlds.assets.pictures import hdr_sky
 from simgap.worlds.scene import Instance, Light, Material, Scene, Texture
 
@@ -137,8 +137,8 @@ def test_a_broken_mesh_or_a_missing_texture_names_its_file(tmp_path):
         (gltf(tmp_path / "c.gltf", [{"mesh": 0, "children": [0]}]), "c.gltf: a broken mesh"),
         (gltf(tmp_path / "d.gltf", points=POINTS * np.float32("nan")), "d.gltf: a broken mesh"),
         *(
-            (write(tmp_path / f"e{suffix}", "garbage"), f"e{suffix}: a broken mesh")
-            for suffix in CONVENTIONS
+            (write(tmp_path / f"e{suffix}", "garbage"), f"e{suffix}: (a broken mesh|malformed XML)")
+            for suffix in READERS
         ),
     ):
         with pytest.raises(SimgapError, match=words):
@@ -146,7 +146,7 @@ def test_a_broken_mesh_or_a_missing_texture_names_its_file(tmp_path):
 
 
 def test_every_shared_model_has_materials_and_twins_agree(shared):
-    files = [file for file in (shared / "assets").rglob("*") if file.suffix in CONVENTIONS]
+    files = [file for file in (shared / "assets").rglob("*") if file.suffix in READERS]
     models = {file.relative_to(shared / "assets").as_posix(): load_model(file) for file in files}
     assert len(models) == 47
     assert all(all(model.materials) and 0.3 < max(model.size) < 40 for model in models.values())

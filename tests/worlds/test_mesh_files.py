@@ -48,7 +48,7 @@ def test_collision_hulls_are_left_out(tmp_path, capsys):
     for tag in ("visual", "collision"):
         write(tmp_path / f"m/box/{tag}/a.obj", TETRAHEDRON + OUTSIDE)
     (model,) = Assets(meshes=str(tmp_path / "m")).models()["box"]
-    assert model.path.parent.name == "visual" and "collision hulls" in capsys.readouterr().err
+    assert len(model.mesh.corners) == 4 and "collision hulls" in capsys.readouterr().err
 
 
 def test_a_class_that_cannot_be_read_is_not_dropped(tmp_path):

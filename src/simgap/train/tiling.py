@@ -77,9 +77,8 @@ def _windows(sample: Sample, size: tuple[int, int], across: float, seed: str) ->
     windows = generator("tiles", seed).permutation(tile_windows(size, across))
     xyxy = sample.boxes.xyxy[~sample.boxes.ignore] if sample.boxes else np.zeros((0, 4))
     xyxy = xyxy.clip(0, size * 2)[:, None]
-    holds = np.dstack([xyxy[..., :2] >= windows[:, :2], xyxy[..., 2:] <= windows[:, 2:]]).all(
-        axis=2
-    )
+    within = np.dstack([xyxy[..., :2] >= windows[:, :2], xyxy[..., 2:] <= windows[:, 2:]])
+    holds = np.asarray(within.all(axis=2))
     unused = list(range(len(windows)))
     while holds.any():
         fullest = int(holds.sum(axis=0).argmax())

@@ -110,7 +110,7 @@ class Looks(NamedTuple):
 
 
 def _blend(
-    corners: list[tuple[int, int]], side: int, rows: int, columns: int
+    corners: list[tuple[int, ...]], side: int, rows: int, columns: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each cell of each tile, its place in the picture and its share there. A tile counts
     most in its middle, and not at all outside the picture."""

@@ -15,7 +15,7 @@ from simgap.core.images import SUFFIXES
 from simgap.core.labels import IGNORE, Classes
 from simgap.core.settings import Settings
 from simgap.worlds.assets.folders import class_of, referred_files, to_render
-from simgap.worlds.assets.mesh_files import CONVENTIONS, UNITLESS, CadModel, load_model
+from simgap.worlds.assets.mesh_files import READERS, UNITLESS, CadModel, load_model
 from simgap.worlds.assets.pictures import hdr_sky, photo_texture
 from simgap.worlds.assets.units import METRES, declared_units, inferred_units, require_part_size
 from simgap.worlds.scene import Light, Material, Texture
@@ -144,7 +144,7 @@ def _by_class(
 def _models(
     folder: str, units: str | None, up: str | None, are_parts: bool, version: str
 ) -> dict[str, list[CadModel]]:
-    classes = _by_class(folder, tuple(CONVENTIONS), to_render(Path(folder), _files(folder)))
+    classes = _by_class(folder, tuple(READERS), to_render(Path(folder), _files(folder)))
     if sum(map(len, classes.values())) > MAX_MODELS:
         raise SimgapError(f"{folder}: over the limit of {MAX_MODELS:,} models; use fewer")
     stated = {file: units or declared_units(file) for files in classes.values() for file in files}

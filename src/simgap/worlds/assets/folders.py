@@ -9,48 +9,71 @@ from urllib.parse import unquote
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_bytes
 from simgap.core.progress import say
+from simgap.worlds.assets import dae, obj, ply, urdf, usd
 from simgap.worlds.assets.gltf import companion
-from simgap.worlds.assets.mesh_files import CONVENTIONS, MAX_BYTES
+from simgap.worlds.assets.mesh_files import READERS, reading
 
 UNREAD = (
-    *(".dae", ".3mf", ".usd", ".usda", ".usdc", ".usdz", ".fbx", ".3ds", ".blend", ".off"),
-    *(".iges", ".igs", ".sldprt", ".ipt", ".f3d", ".x_t", ".wrl", ".x3d"),
+    *(".fbx", ".3ds", ".blend", ".off", ".iges", ".igs", ".sldprt", ".ipt", ".f3d", ".x_t"),
+    *(".wrl", ".x3d", ".xacro"),
 )
 _REFERENCES = {
-    ".obj": rb"(?m)^\W*mtllib\s+(.+?)\s*$",
-    ".mtl": rb"(?im)^\s*map_\w+\s+(?:-\w+(?:\s+(?:[-+.\d]+|on|off))+\s+)*(.+?)\s*$",
-    ".ply": rb"(?im)^comment\s+TextureFile\s+(.+?)\s*$",
+    ".obj": obj.LIBRARY,
+    ".mtl": rf"(?im)^\s*map_\w+\s+{obj.MAP_OPTIONS}(.+?)\s*$".encode(),
+    ".ply": ply.TEXTURE,
+    ".dae": dae.TEXTURE,
+    ".urdf": urdf.MESH,
     **dict.fromkeys((".gltf", ".glb"), rb'"uri"\s*:\s*"(?!data:)([^"]+)"'),
 }
 
 
-def referred_files(path: Path) -> Iterator[Path]:
-    """The materials, textures and buffers that a file names, wherever they are."""
-    pattern = _REFERENCES.get(path.suffix.casefold())
-    if not pattern or path.stat().st_size > MAX_BYTES:
+def referred_files(path: Path) -> set[Path]:
+    """The meshes, materials, textures and buffers that a file draws on, wherever they are."""
+    found: set[Path] = set()
+    pending = [path]
+    while pending:
+        new = {*_named_files(pending.pop())} - found
+        found |= new
+        pending += new
+    return found - {path.resolve()}
+
+
+def _named_files(path: Path) -> Iterator[Path]:
+    suffix = path.suffix.casefold()
+    if suffix in usd.SUFFIXES:
+        with reading(path):
+            yield from usd.usd_files(path)
+    if suffix not in _REFERENCES:
         return
-    for name in {*re.findall(pattern, read_bytes(path))}:
+    with reading(path):
+        names = {*re.findall(_REFERENCES[suffix], read_bytes(path))}
+    locate = urdf.located if suffix == ".urdf" else companion
+    for name in names:
         for spelling in {name.decode(errors="replace"), unquote(name)}:
             with suppress(SimgapError):  # loading the mesh reports a missing file
-                file = companion(path, spelling).resolve()
-                yield file
-                if file.suffix.casefold() == ".mtl" != path.suffix.casefold():
-                    yield from referred_files(file)
+                yield locate(path, spelling).resolve()
 
 
 def to_render(folder: Path, files: list[Path]) -> list[Path]:
-    """The meshes among `files`, less collision hulls. A mesh that cannot be read is an error,
-    unless one that can has its name or is in its class's folder."""
-    meshes = [file for file in files if file.suffix.casefold() in CONVENTIONS]
+    """The meshes among `files`, less collision hulls and the pieces of an assembly. A mesh that
+    cannot be read is an error, unless one that can has its name or is in its class's folder."""
+    meshes = [file for file in files if file.suffix.casefold() in READERS]
     present = {class_of(file, folder) for file in meshes}
     unread = [file for file in files if file.suffix.casefold() in UNREAD]
     if lost := [file for file in unread if class_of(file, folder) not in present]:
         raise SimgapError(f"{some(lost)}: no reader for that format; convert it to GLB, OBJ or STL")
     hulls = _collision_hulls(files, meshes)
-    for reason, left_out in (("collision hulls", hulls), ("formats that are not read", unread)):
+    assemblies = [file for file in meshes if file.suffix.casefold() in (".urdf", *usd.SUFFIXES)]
+    assembled = {other for file in assemblies for other in referred_files(file)}
+    pieces = {file for file in meshes if file.resolve() in assembled} - hulls
+    for reason, left_out in (
+        ("left out as collision hulls", hulls),
+        ("left out as formats that are not read", unread),
+        ("read only as pieces of a URDF or USD file", pieces),
+    ):
         if left_out:
-            say(f"{folder}: left out as {reason}: {some(sorted(file.name for file in left_out))}")
-    return [file for file in meshes if file not in hulls]
+            say(f"{folder}: {reason}: {some(sorted(file.name for file in left_out))}")
+    return [file for file in meshes if file not in hulls and file not in pieces]
 
 
 def class_of(file: Path, folder: Path) -> str:

@@ -14,8 +14,8 @@ import numpy as np
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_bytes
 from simgap.worlds.assets.pictures import CLEAR, as_texture, texels
-from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, tinted
-from simgap.worlds.scene import Material, Texture, glossy
+from simgap.worlds.assets.pieces import MAX_TRIANGLES, Piece, physical, tinted
+from simgap.worlds.scene import Material, Texture
 
 _TYPES = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
@@ -164,15 +164,8 @@ class Gltf:
             "OPAQUE": None,
             "MASK": described.get("alphaCutoff", 0.5) / max(opacity, 1e-6),
         }.get(mode, CLEAR)
-        plain = glossy(
-            (red, green, blue),
-            roughness**2,
-            self._texture(reference["index"], cutoff) if reference else None,
-        )
-        facing, grazing = (
-            share + (1 - share) * metallic for share in (plain.facing, plain.grazing)
-        )
-        return plain._replace(facing=facing, grazing=grazing, metal=metallic), reference
+        texture = self._texture(reference["index"], cutoff) if reference else None
+        return physical((red, green, blue), roughness, metallic, texture), reference
 
     def _read_texture(self, number: int, cutoff: float | None) -> Texture:
         return as_texture(self._image(number), cutoff)

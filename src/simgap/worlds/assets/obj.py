@@ -16,9 +16,12 @@ import numpy as np
 from simgap.core.files import read_bytes
 from simgap.worlds.assets.gltf import companion
 from simgap.worlds.assets.pictures import CLEAR, LINEAR, as_texture, texels
-from simgap.worlds.assets.pieces import Piece, painted
+from simgap.worlds.assets.pieces import WHITE, Piece, painted, phong_alpha
+from simgap.worlds.assets.polygons import ring_triangles
 from simgap.worlds.scene import Material, glossy
 
+LIBRARY = rb"(?m)^\W*mtllib\s+(.+?)\s*$"
+MAP_OPTIONS = r"(?:-\w+(?:\s+(?:[-+.\d]+|on|off))+\s+)*"  # before a texture's name
 _UNUSUAL_FACE = re.compile(rb"(?m)^[ \t]*f[ \t][^\n]*-|^[ \t]*f([ \t]+\S+){4}")
 
 
@@ -46,7 +49,7 @@ def obj_pieces(path: Path) -> Iterator[Piece]:
             materials.get(getattr(getattr(mesh.visual, "material", None), "name", "")),
         )
         if mesh.visual.kind in ("vertex", "face"):
-            piece = painted(piece, LINEAR[mesh.visual.face_colors[:, :3]], glossy((1, 1, 1), 0.3))
+            piece = painted(piece, LINEAR[mesh.visual.face_colors[:, :3]], WHITE)
         yield piece
 
 
@@ -63,9 +66,12 @@ def _with_plain_faces(content: bytes) -> Iterator[bytes]:
             yield line
             continue
         corners = [_absolute(word, counts) if b"-" in word else word for word in words]
-        ring = [points[int(corner.partition(b"/")[0]) - 1] for corner in corners]
-        for triangle in _triangles(ring):
-            yield b" ".join([b"f", *(corners[place] for place in triangle)])
+        if len(corners) == 3:
+            yield b" ".join([b"f", *corners])
+        elif len(corners) > 3:
+            ring = [points[int(corner.partition(b"/")[0]) - 1] for corner in corners]
+            for triangle in ring_triangles(ring).tolist():
+                yield b" ".join([b"f", *(corners[place] for place in triangle)])
 
 
 def _absolute(corner: bytes, counts: Counter[bytes]) -> bytes:
@@ -76,25 +82,9 @@ def _absolute(corner: bytes, counts: Counter[bytes]) -> bytes:
     )
 
 
-def _triangles(ring: list[list[float]]) -> list[list[int]]:
-    """Places in a polygon, which may be concave."""
-    if len(ring) <= 3:
-        return [[0, 1, 2]] if len(ring) == 3 else []
-    import mapbox_earcut
-
-    points = np.subtract(ring, ring[0])
-    after = np.concatenate([points[1:], points[:1]])
-    products = points.T @ after
-    normal = (products - products.T)[[1, 2, 0], [2, 0, 1]]
-    axis = int(np.abs(normal).argmax())
-    flat = points[:, [(axis + 1) % 3, (axis + 2) % 3]].copy()
-    found = mapbox_earcut.triangulate_float64(flat, np.array([len(ring)], np.uint32))
-    return np.sort(found.reshape(-1, 3), axis=1).tolist()  # in the polygon's own winding
-
-
 def _mtl_materials(path: Path, content: bytes) -> dict[str, Material]:
     described: dict[str, dict[str, str]] = {}
-    for name in re.findall(rb"(?m)^\s*mtllib\s+(.+?)\s*$", content):
+    for name in re.findall(LIBRARY, content):
         library = companion(path, name.decode(errors="replace"))
         current = {}
         for line in read_bytes(library).decode("utf-8-sig", "replace").splitlines():
@@ -107,10 +97,10 @@ def _mtl_materials(path: Path, content: bytes) -> dict[str, Material]:
 
 def _mtl_material(values: dict[str, str]) -> Material:
     def picture(key: str) -> np.ndarray:
-        name = re.sub(r"^(-\w+(\s+([-+.\d]+|on|off))+\s+)*", "", values[key])  # less its options
+        name = re.sub(f"^{MAP_OPTIONS}", "", values[key])
         return texels(companion(Path(values["library"]), name))[::-1].copy()
 
-    alpha = float(np.clip((2 / (float(values.get("ns", 10)) + 2)) ** 0.5, 0.05, 1))
+    alpha = phong_alpha(float(values.get("ns", 10)))
     if "map_kd" not in values:
         red, green, blue = np.resize(np.array(values.get("kd", "0.6").split(), float), 3).clip(0, 1)
         return glossy((red, green, blue), alpha)
