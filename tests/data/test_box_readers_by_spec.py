@@ -72,7 +72,7 @@ def test_cvats_groups_layers_and_crowds():
         <mask label="rag" rle="0, 6" left="20" top="7" width="3" height="2" group_id="1"/>
         <box label="rag" xtl="0" ytl="0" xbr="23" ybr="9" group_id="1"/>
         <polygon label="mat" points="2,0;12,0;12,10;2,10" z_order="1">
-            <attribute name="is_crowd">true</attribute></polygon>"""
+            <attribute name="is_crowd">True</attribute></polygon>"""
     data = cvat(('name="a.jpg"', shapes))
     assert objects(data) == [("rag", 0, 0, 23, 9), ("mat", 2, 0, 12, 10, "ignore")]
     assert np.bincount(read_mask(data.samples[0].mask).ravel()).tolist() == [1086, 100, 8 + 6]
@@ -95,7 +95,7 @@ def label_studio(*tasks):
 
 
 def test_label_studios_regions_and_folders():
-    box = {"x": 0, "y": 10, "width": 50, "height": 40}
+    box = {"x": 0, "y": "10", "width": 50, "height": 40}
     results = [
         region("a", "rectangle", **box),
         region("a", "labels", **box, labels=["car"]),
@@ -162,7 +162,9 @@ def test_kittis_lists_beside_training_and_a_name_with_a_space():
 
 
 def test_cocos_ignore_flag_is_named():
-    content = coco({1: "a.jpg"}, {1: "car"}, [(1, 1, [0, 3, 20, 12], {"ignore": 1})])
+    content = coco(
+        {1: "a.jpg"}, {1: "car"}, [(1, 1, [0, 3, 20, 12], {"ignore": 1, "iscrowd": 0.0})]
+    )
     data = simgap.load_dataset(write(Path("a.json"), content))
     assert objects(data) == [("car", 0, 3, 20, 15)] and "marked 'ignore'" in said(data)
 
@@ -203,3 +205,10 @@ def test_keypoints_are_neither_a_confidence_nor_a_polygon(declared, true, found,
         write(Path(f"p/{name}.txt"), f"0 .6 .6 .2 .2 {found}")
     with pytest.raises(SimgapError, match=words):
         simgap.eval("d", "p")
+
+
+def test_predicted_polygons_give_the_box_round_them():
+    for name in "abc":
+        write(Path(f"d/labels/{name}.txt"), ROW)
+        write(Path(f"p/{name}.txt"), "0 0 .1 .5 .1 .5 .5 0 .5 .9")
+    assert round(simgap.eval("yolo:d", "p", names=["car"]).score) == 100

@@ -12,7 +12,9 @@ from simgap.data.formats.layout import (
     Format,
     Hints,
     Object,
+    class_name,
     corners,
+    is_true,
     require_once,
     starts_with,
     with_objects,
@@ -63,8 +65,10 @@ def _read(path: Path, hints: Hints) -> Dataset:
 def _object(label: dict[str, Any], file: Path) -> Object:
     """Its x2 and y2 are the last pixels inside the box."""
     x0, y0, x1, y1 = corners([label["box2d"][corner] for corner in ("x1", "y1", "x2", "y2")], file)
-    name = str(label["category"])
-    flags = {flag.casefold() for flag, is_set in (label.get("attributes") or {}).items() if is_set}
+    name = class_name(label["category"], file)
+    flags = {
+        flag.casefold() for flag, value in (label.get("attributes") or {}).items() if is_true(value)
+    }
     ignore = name in _DISTRACTORS or bool(flags & {"crowd", "ignored"})
     return Object(_DISTRACTORS.get(name, name), (x0, y0, x1 + 1, y1 + 1), ignore)
 

@@ -19,7 +19,7 @@ from simgap.data.folders import child, files, name_of, split_in
 from simgap.data.formats import coco_json
 from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
-from simgap.data.formats.layout import Format, Hints, require_once, rotation_notes, upright
+from simgap.data.formats.layout import Format, Hints, is_true, require_once, rotation_notes, upright
 from simgap.data.masks import outlines
 
 _OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
@@ -117,7 +117,7 @@ def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dat
         )
     )
     require_once((sample.name for sample in samples), path)
-    if flagged := sum(r.ignore in (1, "1") and not r.iscrowd for r in records):
+    if flagged := sum(is_true(r.ignore) for r in records if r.ignore and not r.iscrowd):
         notes.append(
             f"{path}: {flagged} annotations marked 'ignore' count as objects, as in pycocotools; "
             "to ignore them, set 'iscrowd'"
@@ -175,7 +175,7 @@ def _photos(path: Path, records: list[ImageRecord]) -> list[Path | None]:
     return [None] * len(records)
 
 
-def with_masks(dataset: Dataset, layers: Sequence[Boxes] = ()) -> Dataset:
+def with_masks(dataset: Dataset, layers: Sequence[Boxes | None] = ()) -> Dataset:
     """Outlines also serve as masks, in which all else is background. `layers` are what to paint
     for each sample, if not its boxes."""
     has_outlines = any(

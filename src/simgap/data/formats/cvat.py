@@ -11,7 +11,7 @@ from simgap.core.files import read_xml
 from simgap.core.images import MAX_PIXELS
 from simgap.data.dataset import Dataset
 from simgap.data.folders import split_named
-from simgap.data.formats.layout import Format, Hints, upright
+from simgap.data.formats.layout import Format, Hints, is_true, upright
 from simgap.data.formats.shapes import (
     Drawings,
     Picture,
@@ -68,7 +68,7 @@ def _frames(root: Element, drawings: Drawings) -> list[Picture]:
     )
     shapes: dict[int, list[Shape]] = defaultdict(list)
     for track in root.iterfind("track"):
-        for element in (element for element in track if element.get("outside") != "1"):
+        for element in (element for element in track if not is_true(element.get("outside"))):
             found = _placed(element, track, (width, height), drawings)
             shapes[int(element.attrib["frame"])] += found
     first = int(root.findtext(".//start_frame") or min(shapes, default=0))
@@ -86,7 +86,7 @@ def _placed(
     element: Element, owner: Element, size: tuple[int, int], drawings: Drawings
 ) -> list[Shape]:
     """`owner` has its label and its group: the element itself, or its track."""
-    flags = {a.get("name") for a in element.iterfind("attribute") if a.text == "true"}
+    flags = {a.get("name") for a in element.iterfind("attribute") if is_true(a.text)}
     group = int(owner.get("group_id", 0)) or None
     return [
         shape.placed(group, int(element.get("z_order", 0)), bool(flags & {"is_crowd", "difficult"}))

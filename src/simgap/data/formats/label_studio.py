@@ -14,7 +14,7 @@ from simgap.core.files import read_json
 from simgap.core.images import SUFFIXES
 from simgap.data.dataset import Dataset
 from simgap.data.folders import images, name_of
-from simgap.data.formats.layout import Format, Hints
+from simgap.data.formats.layout import Format, Hints, numbers
 from simgap.data.formats.shapes import (
     Drawings,
     Picture,
@@ -127,17 +127,19 @@ def _shape(name: str, value: dict[str, Any], scale: np.ndarray, drawings: Drawin
         raise SimgapError(f"{drawings.path}: has brush strokes; export it as COCO, or as PNG masks")
     if "points" in value:
         return [polygons(name, np.array(value["points"], float) * scale)]
-    start = np.array([value["x"], value["y"]]) * scale
-    degrees = value.get("rotation") or 0
+
+    def pixels(*fields: str) -> np.ndarray:
+        return scale * numbers([value[field] for field in fields], drawings.path)
+
+    start = pixels("x", "y")
+    (degrees,) = numbers([value.get("rotation") or 0], drawings.path)
     if "radiusX" in value:
-        return [
-            polygons(name, ellipse(start, scale * (value["radiusX"], value["radiusY"]), degrees))
-        ]
+        return [polygons(name, ellipse(start, pixels("radiusX", "radiusY"), degrees))]
     if "height" not in value:
         drawings.left_out["keypoints"] += 1
         return []
     drawings.rotated += bool(degrees)
-    corners = box_corners(*start, *(start + scale * (value["width"], value["height"])))
+    corners = box_corners(*start, *(start + pixels("width", "height")))
     return [enclosing(name, turned(corners, start, degrees))]  # about its top left corner
 
 

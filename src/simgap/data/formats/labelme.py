@@ -13,7 +13,7 @@ from simgap.core.files import read_json
 from simgap.core.images import open_image
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, images, name_of
-from simgap.data.formats.layout import DONT_CARE, Format, Hints
+from simgap.data.formats.layout import DONT_CARE, Format, Hints, class_name, is_true
 from simgap.data.formats.shapes import (
     Drawings,
     Picture,
@@ -44,7 +44,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
         try:
             size = int(content["imageWidth"]), int(content["imageHeight"])
             shapes = [
-                shape.placed(drawn.get("group_id"), layer, drawn.get("difficult") is True)
+                shape.placed(drawn.get("group_id"), layer, is_true(drawn.get("difficult")))
                 for layer, drawn in enumerate(content["shapes"])
                 for shape in _shape(drawn, size, file, drawings)
             ]
@@ -72,7 +72,7 @@ def _photo_name(name: str, content: dict[str, Any], photos: dict[str, Path]) -> 
 def _shape(
     drawn: dict[str, Any], size: tuple[int, int], file: Path, drawings: Drawings
 ) -> list[Shape]:
-    name = DONT_CARE if drawn["label"] == "__ignore__" else str(drawn["label"])
+    name = DONT_CARE if drawn["label"] == "__ignore__" else class_name(drawn["label"], file)
     kind = drawn.get("shape_type") or "polygon"
     points = np.array(drawn["points"], float).reshape(-1, 2)
     if kind == "circle":

@@ -140,6 +140,16 @@ def corners(words: list, where: object) -> tuple[float, ...]:
     return box
 
 
+def class_name(written: object, where: object) -> str:
+    if written is None or not (name := str(written).strip()):
+        raise SimgapError(f"{where}: an object has no name; give it one")
+    return name
+
+
+def is_true(written: object) -> bool:
+    return str(written).strip().casefold() in ("1", "true")
+
+
 def upright(box: Iterable[float], degrees: float) -> tuple[float, ...]:
     """The box round one that is turned clockwise about its centre."""
     points = box_corners(*box)

@@ -184,7 +184,7 @@ def _layers(shapes: list[Shape], classes: Classes) -> Boxes:
         for s in shapes
     ]
     boxes = Boxes.of([shape.item.box for shape in shapes], labels)
-    order = np.lexsort((-boxes.area, [shape.layer for shape in shapes]))
+    order = np.lexsort((-boxes.area, np.array([shape.layer for shape in shapes])))
     return replace(boxes, areas=-np.argsort(order), outlines=_texts(shapes))
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from simgap.core.errors import SimgapError, some
+from simgap.core.errors import some
 from simgap.core.files import read_xml, write_json
 from simgap.core.images import write_png
 from simgap.core.labels import Classes, Sample
@@ -20,7 +20,9 @@ from simgap.data.formats.layout import (
     Format,
     Hints,
     Object,
+    class_name,
     corners,
+    is_true,
     listed_splits,
     numbers,
     rotation_notes,
@@ -46,7 +48,7 @@ def _recognises(path: Path) -> bool:
 
 def _read(path: Path, hints: Hints) -> Dataset:
     xml = files(child(path, "Annotations") or path, (".xml",))
-    others = [xml.pop(name) for name in list(xml) if not starts_with(xml[name], _SIGN)]
+    others = [xml.pop(name) for name in list(xml) if _is_foreign(xml[name])]
     masks = images(child(path, "SegmentationClass"))
     table = own_table(path)
     mask_table = table or hints.names or VOC
@@ -86,6 +88,11 @@ def _read(path: Path, hints: Hints) -> Dataset:
     return Dataset(path, "voc", labelled, mask_classes, classes, notes=tuple(notes))
 
 
+def _is_foreign(path: Path) -> bool:
+    """Whole XML of another kind. A file that is damaged may be a label, and is refused."""
+    return not starts_with(path, _SIGN) and read_xml(path).find("object") is None
+
+
 def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object], int]:
     """The image's size, its objects, and how many of them are rotated."""
     root = read_xml(path)
@@ -103,9 +110,8 @@ def _parse(path: Path) -> tuple[tuple[int, int] | None, list[Object], int]:
 
 
 def _object(element: Element, box: tuple[float, ...], path: Path) -> Object:
-    if not (name := element.findtext("name", "").strip()):
-        raise SimgapError(f"{path}: an object has no name; give it one")
-    return Object(name, box, element.findtext("difficult", "").strip().casefold() in ("1", "true"))
+    name = class_name(element.findtext("name"), path)
+    return Object(name, box, is_true(element.findtext("difficult")))
 
 
 def _box(element: Element, path: Path) -> tuple[tuple[float, ...], float]:

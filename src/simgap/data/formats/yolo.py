@@ -131,6 +131,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     config_path, config = _config_of(path)
     data_file = path if path.suffix.casefold() == ".data" else child(folder, "obj.data")
     darknet = darknet_files(data_file) if data_file and data_file.is_file() else {}
+    table: ClassTable | None
     if "names" in config:
         table = table_from(config["names"], path)
     elif "names" in darknet:
