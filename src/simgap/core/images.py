@@ -16,9 +16,12 @@ MAX_PIXELS = 120_000_000
 _FROM_PHONES = (".heic", ".heif", ".hif")
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".tif", ".tiff", ".webp", ".avif"),
-    *(".ppm", ".pgm", *_FROM_PHONES),
+    *(".ppm", ".pgm", ".pnm", *_FROM_PHONES),
 )
-RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".exr")  # not read
+UNREAD_SUFFIXES = (
+    *(".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"),
+    *(".raw", ".exr", ".hdr", ".gif", ".jxl", ".jp2", ".tga"),
+)
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM", "AVIF")  # none of these runs a program
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 _EXIF_ORIENTATION = 0x0112
@@ -52,7 +55,9 @@ def open_image(path: Path, content: IO[bytes] | None = None) -> Iterator[ImageFi
 
 def is_turned(image: Image.Image) -> bool:
     """Whether EXIF asks for a quarter turn, which swaps width and height."""
-    return "exif" in image.info and image.getexif().get(_EXIF_ORIENTATION, 1) >= 5
+    exif = Image.Image.getexif(image)  # a PNG's own method would decode the picture
+    # Pillow gives a TIFF's size as already turned.
+    return image.format != "TIFF" and exif.get(_EXIF_ORIENTATION) in (5, 6, 7, 8)
 
 
 def image_size(path: Path) -> tuple[int, int]:

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from simgap.core.errors import SimgapError
+from simgap.core.errors import SimgapError, some
 from simgap.core.images import SUFFIXES
 
 MAX_DEPTH = 12
@@ -94,6 +94,15 @@ def is_own_output(folder: Path) -> bool:
         {"provenance.json", "drawn"},
     )
     return names == {"contact_sheet.jpg"} or any(sign <= names for sign in signs)
+
+
+def unread_notes(path: Path, unread: Mapping[str, Collection[object]]) -> tuple[str, ...]:
+    """A note for each kind of thing that a reader left out, if there were any."""
+    return tuple(
+        f"{path}: read without {len(names)} {what}: {some(sorted(map(str, names)))}"
+        for what, names in unread.items()
+        if names
+    )
 
 
 def name_of(written: str) -> str:

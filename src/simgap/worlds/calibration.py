@@ -31,12 +31,19 @@ _KEYS = {
         "distortioncoeffs",
         "distcoeffs",
         "distcoeff",
+        "distcoefs",
+        "coeffs",
         "dist",
         "d",
         "distortion",
     ),
     "width": ("imagewidth", "width"),
     "height": ("imageheight", "height"),
+}
+
+_TERMS = {
+    "pinhole": ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6"),
+    "fisheye": ("k1", "k2", "k3", "k4"),
 }
 
 
@@ -93,13 +100,14 @@ def read_calibration(path: Path) -> dict[str, Any]:
             if text.lstrip().startswith("<")
             else parse_yaml(re.sub(_OPENCV_EXTRAS, "", text), str(path))
         )
-        named = {re.sub("[^a-z]", "", str(key).casefold()): value for key, value in stored.items()}
+        named = {_plain(key): value for key, value in stored.items()}
         found = {
             field: next((named[key] for key in keys if key in named), None)
             for field, keys in _KEYS.items()
         }
         matrix = _numbers(found["matrix"] or _from_bop(named)).reshape(3, 3)
-        distortion = _numbers(found["distortion"] or [])
+        model = _model(named, path)
+        distortion = _numbers(found["distortion"] or _named_terms(named, model, path))
         width = int(found["width"])  # type: ignore[arg-type]
         height = int(found["height"])  # type: ignore[arg-type]
     except (AttributeError, TypeError, ValueError, KeyError, ElementTree.ParseError):
@@ -112,23 +120,12 @@ def read_calibration(path: Path) -> dict[str, Any]:
             f"{path}: its camera matrix is skewed or transposed; write [[fx, 0, cx], "
             "[0, fy, cy], [0, 0, 1]]"
         )
-    lens = re.sub("[^a-z]", "", str(named.get("distortionmodel") or "plumb_bob").casefold())
-    if lens not in _LENSES:
-        raise SimgapError(
-            f"{path}: the distortion model '{named['distortionmodel']}' is not one of OpenCV's; "
-            "calibrate it as plumb_bob, rational_polynomial or fisheye"
-        )
-    is_fisheye = _LENSES[lens] == "fisheye" or str(named.get("fisheyemodel")).casefold() in (
-        "1",
-        "true",
-    )
-    if len(distortion) == 4 and not named.keys() & {"distortionmodel", "fisheyemodel"}:
+    if len(distortion) == 4 and not model:
         raise SimgapError(
             f"{path}: four coefficients fit two models; add 'distortion_model: "
             "fisheye' or 'distortion_model: plumb_bob'"
         )
     (fx, _, cx), (_, fy, cy), _ = matrix.tolist()
-    model = "fisheye" if is_fisheye else "pinhole"
     return {
         "width": width,
         "height": height,
@@ -137,8 +134,39 @@ def read_calibration(path: Path) -> dict[str, Any]:
         "cx": cx,
         "cy": cy,
         "distortion": distortion.tolist(),
-        "model": model,
+        "model": model or "pinhole",
     }
+
+
+def _plain(word: object) -> str:
+    return re.sub("[^a-z0-9]", "", str(word).casefold())
+
+
+def _model(named: dict[str, Any], path: Path) -> str | None:
+    """The lens model, if the file states one."""
+    lens = named.get("distortionmodel") or named.get("cameramodel")
+    if lens and _plain(lens) not in _LENSES:
+        raise SimgapError(
+            f"{path}: the distortion model '{lens}' is not one of OpenCV's; calibrate it as "
+            "plumb_bob, rational_polynomial or fisheye, and name that in distortion_model"
+        )
+    if _plain(named.get("fisheyemodel")) in ("1", "true"):
+        return "fisheye"
+    # A fisheye's projection is called "pinhole" too, in Kalibr's camera_model.
+    if named.get("distortionmodel") or (lens and _plain(lens) != "pinhole"):
+        return _LENSES[_plain(lens)]
+    return "pinhole" if "fisheyemodel" in named else None
+
+
+def _named_terms(named: dict[str, Any], model: str | None, path: Path) -> list[float]:
+    """The coefficients of a file that has no list of them, in OpenCV's order."""
+    known = (*_KEYS["distortion"], "distortionmodel")
+    if unknown := [k for k in named if re.search("distort|coef", k) and k not in known]:
+        raise SimgapError(f"{path}: '{unknown[0]}' is not read; name it distortion_coefficients")
+    given = named.keys() & _TERMS["pinhole"]
+    if not model and "k4" in given and not given & {"p1", "p2"}:
+        model = "fisheye"  # four of them, so the caller asks which model it is
+    return [named.get(term, 0) for term in _TERMS[model or "pinhole"]] if given else []
 
 
 def _from_bop(named: dict[str, Any]) -> list[float]:
@@ -147,7 +175,8 @@ def _from_bop(named: dict[str, Any]) -> list[float]:
 
 
 def _numbers(value: Any) -> np.ndarray:
-    return np.array(value["data"] if isinstance(value, dict) else value, float).ravel()
+    values = value["data"] if isinstance(value, dict) else value
+    return np.asarray_chkfinite(values, float).ravel()
 
 
 def _from_xml(text: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ Row = tuple[int | None, str, int | None]  # stored value, name, colour as 0xRRGG
 
 def key(name: str) -> str:
     """What two class names must share to match: all but case, and spaces against underscores."""
-    return " ".join(re.split(r"[\s_-]+", name.strip().casefold()))
+    return " ".join(re.split(r"[\s_-]+", name.strip().strip("_").casefold()))
 
 
 def packed(colour: Iterable[Any]) -> int:
@@ -103,7 +103,8 @@ CAMVID = _table(
 SYNTHIA = _table(
     "void=000000, sky=808080, building=800000, road=804080, sidewalk=0000c0, fence=404080,"
     "vegetation=808000, pole=c0c080, car=400080, traffic sign=c08080, pedestrian=404000,"
-    "bicycle=0080c0, lane marking=00af00, void=000000, void=000000, traffic light=008080"
+    "bicycle=0080c0, lane marking=00af00, void=000000, void=000000, traffic light=008080,"
+    "12:lane marking=00ac00"  # as SYNTHIA-AL paints it
 )
 SYNTHIA_CITYSCAPES = _table(
     "void=000000, sky=4682b4, building=464646, road=804080, sidewalk=f423e8, fence=404080,"
@@ -172,6 +173,8 @@ def table_from(value: Any, path: Path) -> ClassTable:
 
 
 def _structured_rows(value: Any) -> list[Row]:
+    if None in (value.values() if isinstance(value, dict) and _is_by_value(value) else value):
+        raise TypeError
     if isinstance(value, list):
         if any(isinstance(name, dict | list) for name in value):
             return [(int(entry["id"]), str(entry["name"]), None) for entry in value]
@@ -182,12 +185,18 @@ def _structured_rows(value: Any) -> list[Row]:
     for holder in ("names", "classes", "categories", "label_map"):
         if isinstance(value.get(holder), list | dict):
             return _structured_rows(value[holder])
-    if all(str(entry).isdecimal() for entry in value):
+    if any(isinstance(entry, dict) for entry in value.values()):
+        raise TypeError
+    if _is_by_value(value):
         return sorted((int(v), str(name).strip(), None) for v, name in value.items())
     return [
         (None, str(name), packed(v)) if isinstance(v, list) else (int(v), str(name), None)
         for name, v in value.items()
     ]
+
+
+def _is_by_value(table: dict) -> bool:
+    return all(re.fullmatch(r"-?\d+", str(entry)) for entry in table)
 
 
 def _checked(rows: list[Row], path: Path) -> ClassTable:

@@ -13,7 +13,7 @@ from simgap.core.files import read_text
 from simgap.core.images import image_size
 from simgap.core.labels import Boxes, Sample
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, images, subfolders
+from simgap.data.folders import child, images, subfolders, unread_notes
 from simgap.data.formats.layout import Format, Hints
 
 T = TypeVar("T")
@@ -51,11 +51,24 @@ def _is_scene(folder: Path) -> bool:
 
 def _scenes(path: Path) -> list[Path]:
     """`path` is a dataset, one of its splits, or one scene."""
-    if _is_scene(path):
-        return [path]
+    return [path] if _is_scene(path) else list(filter(_is_scene, _numbered(path)))
+
+
+def _numbered(path: Path) -> list[Path]:
     splits = [folder for folder in subfolders(path) if _SPLIT.fullmatch(folder.name)]
-    numbered = (f for split in (path, *splits) for f in subfolders(split) if f.name.isdecimal())
-    return [folder for folder in numbered if _is_scene(folder)]
+    return [f for split in (path, *splits) for f in subfolders(split) if f.name.isdecimal()]
+
+
+def _merged_splits(scenes: list[Path]) -> list[str]:
+    """The toolkit takes one type of a split at a time: each numbers its images anew."""
+    notes = []
+    for split in ("train", "val", "test"):
+        types = sorted({s.parent for s in scenes if s.parent.name.casefold().startswith(split)})
+        if len(types) > 1 and split != "train":
+            raise SimgapError(f"{some(types)}: each is a {split} split of its own; pass one")
+        if len(types) > 1:
+            notes.append(f"{some(types, 6)} are all read as train; pass one to keep them apart")
+    return notes
 
 
 def _decoded(path: Path, kind: type[T]) -> T:
@@ -69,6 +82,9 @@ def _read(path: Path, hints: Hints) -> Dataset:
     scenes = _scenes(path)
     if not scenes:
         raise SimgapError(f"{path}: no scene folder has a scene_gt.json; check its layout")
+    others = set(_numbered(path)) - set(scenes)
+    unread = unread_notes(path, {"scenes that have no plain scene_gt.json": others})
+    notes = (*_merged_splits(scenes), *unread)
     root = scenes[0].absolute().parents[1]
     samples = [sample for scene in scenes for sample in _scene_samples(scene)]
     labelled = [sample.boxes.labels for sample in samples if sample.boxes is not None]
@@ -83,7 +99,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     ]
     category_ids = {f"obj_{number:06d}": number for number in ids.tolist()}
     dataset = Dataset(path, "bop", tuple(samples), (), tuple(category_ids), category_ids)
-    return _with_targets(dataset, child(root, *_TARGET_FILES))
+    return _with_targets(dataset.with_notes(*notes), child(root, *_TARGET_FILES))
 
 
 def _model_ids(root: Path) -> list[int]:

@@ -12,7 +12,13 @@ SPLITS = ("train", "val", "test")
 
 
 def _recognises(path: Path) -> bool:
-    return child(path, *(f"{split}annot" for split in SPLITS)) is not None
+    return any(_mask_folder(path, split) for split in SPLITS)
+
+
+def _mask_folder(path: Path, split: str) -> Path | None:
+    """The authors' colour masks of 32 classes come as train_labels, with class_dict.csv."""
+    in_colour = child(path, "class_dict.csv") and child(path, f"{split}_labels")
+    return child(path, f"{split}annot") or in_colour
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
@@ -22,7 +28,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
         for split in SPLITS
         for sample in paired(
             images(child(path, split)),
-            images(child(path, f"{split}annot")),
+            {n.removesuffix("_L"): file for n, file in images(_mask_folder(path, split)).items()},
             table,
             f"{split}/",
             split,

@@ -19,40 +19,60 @@ from simgap.data.classes.tables import (
     own_table,
 )
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, folder_split, images
+from simgap.data.folders import child, folder_split, images, unread_notes
 from simgap.data.formats.export import by_split, export_names
 from simgap.data.formats.layout import Format, Hints
 from simgap.data.masks.reading import read_mask, read_truth, stored_values
 
 _LABEL_FOLDERS = ("gtFine", "gtCoarse")
+_PROBED_MASKS = 8
 _KINDS = ("labelids", "labeltrainids", "instanceids", "color")  # the first that is there is read
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    table = own_table(path) or CITYSCAPES_IDS
+    own = own_table(path)
     photos = {
         n.removesuffix("_leftImg8bit"): p for n, p in images(child(path, "leftImg8bit")).items()
     }
-    labels: dict[str, dict[str, Path]] = {}
-    for name, file in images(child(path, *_LABEL_FOLDERS)).items():
-        frame, _, kind = name.rpartition("_")
-        labels.setdefault(frame.rpartition("_")[0], {})[kind.casefold()] = file
+    labels, others = _label_files(path)
     samples = [
         Sample(
             name,
             photos.get(name),
-            _mask(labels.get(name, {}), table),
-            split=folder_split(name),
+            _mask(labels[name], own) if name in labels else None,
+            split="train_extra" if name.startswith("train_extra/") else folder_split(name),
             clip=_clip(name),
         )
         for name in {**photos, **labels}
     ]
-    test = [s.mask for s in samples if s.split == "test" and s.mask]
-    if test and all(
-        (read_mask(mask) == IGNORE).all() for mask in test[:3]
-    ):  # withheld by its authors
+    withheld = _withheld([s.mask for s in samples if s.split == "test" and s.mask])
+    if withheld:
         samples = [replace(s, mask=None) if s.split == "test" else s for s in samples]
-    return Dataset(path, "cityscapes", tuple(samples), table.classes)
+    unread = {
+        "test masks, whose labels are withheld": [mask.path.name for mask in withheld],
+        "label images that are coarse beside fine ones, or of another kind": others,
+    }
+    classes = (own or CITYSCAPES_IDS).classes
+    return Dataset(path, "cityscapes", tuple(samples), classes, notes=unread_notes(path, unread))
+
+
+def _label_files(path: Path) -> tuple[dict[str, dict[str, Path]], list[str]]:
+    """Each frame's files by kind, and the names of the images that are not read."""
+    labels: dict[str, dict[str, Path]] = {}
+    others = list(images(child(path, "gtCoarse"))) if child(path, "gtFine") else []
+    for name, file in images(child(path, *_LABEL_FOLDERS)).items():
+        frame, _, kind = name.rpartition("_")
+        if kind.casefold() in _KINDS:
+            labels.setdefault(frame.rpartition("_")[0], {})[kind.casefold()] = file
+        else:
+            others.append(name)
+    return labels, others
+
+
+def _withheld(masks: list[Mask]) -> list[Mask]:
+    """All of them or none. Void masks are small files, so labels would be among the largest."""
+    largest = sorted(masks, key=lambda mask: mask.path.stat().st_size)[-_PROBED_MASKS:]
+    return masks if all((read_mask(mask) == IGNORE).all() for mask in largest) else []
 
 
 def _clip(name: str) -> str | None:
@@ -61,12 +81,11 @@ def _clip(name: str) -> str | None:
     return parts[-2] if len(parts) > 2 and parts[-2] != "unknown" else None
 
 
-def _mask(kinds: dict[str, Path], table: ClassTable) -> Mask | None:
-    kind = next((kind for kind in _KINDS if kind in kinds), None)
-    if kind == "labeltrainids":
-        return CITYSCAPES_TRAIN_IDS.mask(kinds[kind])
+def _mask(kinds: dict[str, Path], own: ClassTable | None) -> Mask:
+    kind = next(kind for kind in _KINDS if kind in kinds)
+    table = own or (CITYSCAPES_TRAIN_IDS if kind == "labeltrainids" else CITYSCAPES_IDS)
     load = partial(_label_ids, kinds[kind]) if kind == "instanceids" else None
-    return table.mask(kinds[kind], load) if kind else None
+    return table.mask(kinds[kind], load)
 
 
 def _label_ids(path: Path) -> np.ndarray:

@@ -21,12 +21,11 @@ class FrameMask(NamedTuple):
     rest_is_background: bool = False
 
     def values(self) -> np.ndarray:
-        stored = (
-            load_array(self.path) if self.path.suffix == ".npy" else stored_values(self.path)[0]
-        )
+        is_array = self.path.suffix == ".npy"
+        stored = load_array(self.path) if is_array else stored_values(self.path, any_alpha=True)[0]
         if stored.ndim == 2:
             return stored
-        if not self.in_colour and stored.shape[2] >= 3 and (stored[..., 0] != stored[..., 1]).any():
+        if not self.in_colour and stored.shape[2] >= 3 and np.ptp(stored[..., :3], axis=2).any():
             return pack_colours(stored[..., 2::-1])  # a 32-bit id, spread over the channels
         return pack_colours(stored) if self.in_colour else stored[..., 0]
 
@@ -51,9 +50,9 @@ def with_frame_masks(dataset: Dataset, masks: list[FrameMask | None]) -> Dataset
 def _load(mask: FrameMask, table: ClassTable) -> np.ndarray:
     position = {name: value for value, name in table.names.items()}
     known = {value: position[name] for value, name in mask.names.items()}
-    return look_up(
-        mask.values(), known, mask.path, mask.in_colour, 0 if mask.rest_is_background else None
-    )
+    otherwise = 0 if mask.rest_is_background else None
+    advice = "add it to that frame's JSON file"
+    return look_up(mask.values(), known, mask.path, mask.in_colour, otherwise, advice)
 
 
 def load_array(path: Path) -> np.ndarray:

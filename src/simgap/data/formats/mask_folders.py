@@ -6,13 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from simgap.core.errors import SimgapError, some
 from simgap.core.labels import IGNORE, Sample
 from simgap.data.classes.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, folder_split, images, split_in, subfolders
+from simgap.data.folders import child, folder_split, images, split_in, subfolders, unread_notes
 from simgap.data.formats.layout import Format, Hints, never, no_table, paired
 from simgap.data.masks.reading import pack_colours, stored_values
 
@@ -25,6 +23,7 @@ MASK_ENDING = re.compile(
     r"([_\-.](mask|label|labels|gt|seg|L|train_id|train_color|pred|leftImg8bit|gtFine_label(Train)?Ids))+$",
     re.I,
 )
+_ENOUGH_MASKS = 8  # to show that 255 is not how a folder marks its objects
 _FORMAT_OF = {CITYSCAPES_IDS: "gta5", CITYSCAPES_TRAIN_IDS: "bdd"}
 
 
@@ -67,38 +66,56 @@ def _read(path: Path, hints: Hints, known: ClassTable | None = None) -> Dataset:
         if folder == part:
             masks = _beside_photos(part)
             photos = {name: file for name, file in images(part, 0).items() if name not in masks}
-        table = table or own_table(folder, part, path) or hints.names or table_by_colours(masks)
+        own = known or own_table(folder, part, path)
+        if table and own and set(own.rows) != set(table.rows):
+            raise SimgapError(f"{part}: its class table is not the other splits'; give all one")
+        table = table or own or hints.names or table_by_colours(masks)
         if not table:
             raise no_table(folder)
         refuse_binary_255(folder, masks, table)
         photos = {name.removeprefix("10k/"): file for name, file in photos.items()}
-        masks = {n if n in photos else MASK_ENDING.sub("", n): file for n, file in masks.items()}
-        samples += paired(photos, masks, table, "" if part == path else f"{part.name}/")
+        prefix = "" if part == path else f"{part.name}/"
+        samples += paired(photos, _by_photo(masks, photos), table, prefix)
     if not table:
         raise SimgapError(f"{path}: has no folder of masks; name it masks/ or labels/")
     samples = [replace(sample, split=folder_split(sample.name)) for sample in samples]
     name = _FORMAT_OF.get(table, "masks")
-    return Dataset(
-        path, name, tuple(samples), table.classes, simulated=name == "gta5" and not hints.names
-    )
+    unused = {f for f in subfolders(path) if split_in(f.name)} - set(_parts(path))
+    notes = unread_notes(path, {"folders of splits, with no masks or beside other masks": unused})
+    simulated = name == "gta5" and not hints.names
+    return Dataset(path, name, tuple(samples), table.classes, notes=notes, simulated=simulated)
+
+
+def _by_photo(masks: dict[str, Path], photos: dict[str, Path]) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for name, file in masks.items():
+        twin = named.setdefault(name if name in photos else MASK_ENDING.sub("", name), file)
+        if twin != file:
+            raise SimgapError(f"{twin} and {file.name} are masks of one photo; keep one")
+    return named
 
 
 def refuse_binary_255(folder: Path, masks: dict[str, Path], table: ClassTable) -> None:
     """255 means "not scored", but a mask of two classes often uses it for the second."""
-    scored = {value: name for value, name in table.names.items() if name != "void"}
-    if not scored or not scored.keys() <= {0, 1}:
+    if IGNORE in table.names or not table.classes:
         return
-    seen = set[int]()
+    has_colours = any(colour is not None for _, _, colour in table.rows)
+    binary = others = 0
     for file in masks.values():
         with suppress(SimgapError):  # a broken file is reported by whatever needs it
-            seen.update(np.unique(stored_values(file)[0]).tolist())
-        if seen - {0, IGNORE}:
+            values = stored_values(file)[0]
+            if (values.ndim == 3 and has_colours) or values[values != IGNORE].any():
+                others += 1
+            else:
+                binary += bool(values.any())
+        if others >= binary + _ENOUGH_MASKS:
             return
-    if IGNORE in seen:
-        *_, first, second = ("background", *scored.values())
+    if binary > others:
+        first, second = ("background", *table.classes)[len(table.classes) > 1 :][:2]
         raise SimgapError(
-            f"{folder}: its masks hold only 0 and 255, and 255 is not scored; if it means "
-            f"{second}, give a class table with the lines '0 {first}' and '255 {second}'"
+            f"{folder}: {binary} masks hold only 0 and 255, and 255 is not scored; if it means "
+            f"{second}, give a class table with the lines '0 {first}' and '255 {second}', or "
+            "else one with '255 void'"
         )
 
 

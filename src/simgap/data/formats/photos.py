@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from simgap.core.errors import some
-from simgap.core.images import RAW_SUFFIXES
+from simgap.core.images import UNREAD_SUFFIXES
 from simgap.core.labels import Sample
 from simgap.data import videos
 from simgap.data.dataset import Dataset
@@ -30,7 +30,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     unread = {
         "simgap's own pictures": outputs,
         "named as masks or depth maps are": masks,
-        "raw or EXR, and must be developed first": _names(path, RAW_SUFFIXES),
+        "raw or of another type, and must be saved as PNG first": _names(path, UNREAD_SUFFIXES),
         "perhaps labels, in no layout of 'simgap list formats'": _names(
             path, (".json", ".xml", ".txt", ".csv")
         ),
@@ -45,7 +45,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
 
 
 def _names(folder: Path, suffixes: tuple[str, ...]) -> set[str]:
-    return {file.name for suffix in suffixes for file in files(folder, (suffix,)).values()}
+    return {name + suffix for suffix in suffixes for name in files(folder, (suffix,))}
 
 
 def _own_outputs(root: Path, found: dict[str, Path]) -> set[str]:

@@ -2,40 +2,47 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import read_json
+from simgap.core.images import SUFFIXES
 from simgap.core.labels import Sample
 from simgap.data.classes.tables import packed
 from simgap.data.dataset import Dataset
-from simgap.data.folders import files
+from simgap.data.folders import files, folder_split, unread_notes
 from simgap.data.formats.frame_masks import FrameMask, load_array, with_frame_masks
 from simgap.data.formats.layout import Format, Hints, Object, corners, with_objects
 from simgap.data.masks.outlines import bounds
 
-# A camera's name may come first, and a timed trigger's number before the frame's.
+# A camera's name may come first, and each timed trigger's number before the frame's.
 _FILE = re.compile(
     r"(?:(?P<camera>.+?)_)??"
     r"(?P<kind>rgb|bounding_box_2d_[a-z_]+|(?:semantic|instance)_segmentation[a-z_]*)"
-    r"_(?P<frame>\d+(?:_\d+)?)"
+    r"_(?P<frame>\d+(?:_\d+)*)"
 )
 _ANNOTATORS = re.compile(r"rgb|bounding_box_2d_\w+|\w+_segmentation")
-_SUFFIXES = (".png", ".jpg", ".npy", ".json")
+_BOXES = ("bounding_box_2d_tight", "bounding_box_2d_loose")  # the first that is there is read
 Frame = dict[str, Path]  # its files by kind
 
 
-def _frames(path: Path) -> dict[tuple[str, str], Frame]:
-    """By camera and frame number."""
+def _frames(path: Path) -> tuple[dict[tuple[str, str], Frame], list[str]]:
+    """By camera and frame number; and the files that are of no frame."""
     frames: dict[tuple[str, str], Frame] = defaultdict(dict)
-    for suffix in _SUFFIXES:
-        for name, file in files(path, (suffix,), 2).items():
+    others = []
+    for suffixes in (SUFFIXES, (".npy",), (".json",)):
+        for name, file in files(path, suffixes).items():
             *folders, stem = name.split("/")
-            if found := _FILE.fullmatch(stem):
+            found = _FILE.fullmatch(stem)
+            # A point cloud's colours, pointcloud_rgb_N.npy, are no camera's photo.
+            if found and (found["kind"] != "rgb" or suffixes is SUFFIXES):
                 places = [f for f in folders if not _ANNOTATORS.fullmatch(f)]
                 camera = "/".join(filter(None, [*places, found["camera"]]))
                 frames[camera, found["frame"]][found["kind"]] = file
-    return frames
+            else:
+                others.append(name + file.suffix)
+    return frames, others
 
 
 def _recognises(path: Path) -> bool:
@@ -43,26 +50,32 @@ def _recognises(path: Path) -> bool:
 
 
 def _read(path: Path, hints: Hints) -> Dataset:
-    samples = []
     objects = []
     masks = []
-    frames = _frames(path)
+    frames, others = _frames(path)
     semantic = _completed([_mask(f, "semantic_segmentation", "labels") for f in frames.values()])
-    for ((camera, number), frame), own in zip(frames.items(), semantic, strict=True):
-        # The cameras of one frame see one scene.
-        samples.append(Sample(f"{camera}/rgb_{number}".lstrip("/"), frame.get("rgb"), clip=number))
+    for frame, own in zip(frames.values(), semantic, strict=True):
         instances = _mask(frame, "instance_segmentation", "semantics_mapping")
         masks.append(own or instances)
-        kind = next(
-            (k for k in ("bounding_box_2d_tight", "bounding_box_2d_loose") if k in frame), None
-        )
+        kind = next((kind for kind in _BOXES if kind in frame), None)
         objects.append(_boxes(frame, kind) if kind else instances and _instance_boxes(instances))
+    samples = [_sample(*place, frame) for place, frame in frames.items()]
     if len({sample.clip for sample in samples}) == len(samples):  # one camera: perhaps a video
-        samples = [Sample(sample.name, sample.image) for sample in samples]
+        samples = [replace(sample, clip=None) for sample in samples]
     labelled, classes = with_objects(samples, objects)
-    return with_frame_masks(
-        Dataset(path, "replicator", labelled, (), classes, simulated=True), masks
-    )
+    notes = unread_notes(path, {"files that are no photos, 2D boxes or masks of classes": others})
+    if loose := sum(frame.keys() & _BOXES == {_BOXES[1]} for frame in frames.values()):
+        notes += (f"{path}: {loose} frames have only loose boxes, which take in hidden parts",)
+    dataset = Dataset(path, "replicator", labelled, (), classes, notes=notes, simulated=True)
+    return with_frame_masks(dataset, masks)
+
+
+def _sample(camera: str, number: str, frame: Frame) -> Sample:
+    """The cameras of one frame see one scene, and so do the frames of one timed trigger."""
+    name = f"{camera}/rgb_{number}".lstrip("/")
+    split = folder_split(name)
+    scene = number.rpartition("_")[0] or number
+    return Sample(name, frame.get("rgb"), split=split, clip=f"{split}/{scene}" if split else scene)
 
 
 def _names(frame: Frame, kind: str, table: str) -> dict[str, str]:

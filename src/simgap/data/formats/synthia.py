@@ -17,7 +17,7 @@ from simgap.data.classes.tables import (
     own_table,
 )
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, files, images
+from simgap.data.folders import child, files, folder_split, images, unread_notes
 from simgap.data.formats.layout import Format, Hints
 from simgap.data.masks.reading import stored_values
 
@@ -36,7 +36,14 @@ def _read(path: Path, hints: Hints) -> Dataset:
     masks = as_text or images(child(folder, "LABELS", "COLOR") or folder)
     table = own_table(path) or hints.names or _table_of(path, masks)
     photos = images(child(path, "RGB", "RGBLeft"))
-    samples = [Sample(name, photos.get(name)) for name in {**photos, **masks}]
+    # A video sequence is one drive, though each of its eight cameras has a folder.
+    drive = (
+        path.absolute().name if child(child(path, "RGB"), "Stereo_Left", "Stereo_Right") else None
+    )
+    samples = [
+        Sample(name, photos.get(name), split=folder_split(name), clip=drive)
+        for name in {**photos, **masks}
+    ]
     load = _text_values if as_text else _class_channel
     samples = [
         replace(s, mask=table.mask(masks[s.name], partial(load, masks[s.name])))
@@ -44,7 +51,8 @@ def _read(path: Path, hints: Hints) -> Dataset:
         else s
         for s in samples
     ]
-    return Dataset(path, "synthia", tuple(samples), table.classes, simulated=True)
+    notes = unread_notes(path, {"frames of the right camera": images(child(path, "RGBRight"))})
+    return Dataset(path, "synthia", tuple(samples), table.classes, notes=notes, simulated=True)
 
 
 def _table_of(path: Path, masks: dict[str, Path]) -> ClassTable:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import deep_colour, has_deep_colour, image_size, open_image
@@ -12,19 +12,29 @@ from simgap.core.labels import IGNORE, Mask, Sample
 _UNKNOWN = 254
 
 
-def stored_values(path: Path) -> tuple[np.ndarray, list[int] | None]:
+def stored_values(path: Path, any_alpha: bool = False) -> tuple[np.ndarray, list[int] | None]:
     """A mask file's values, (H, W) or (H, W, 3), and its palette as 0xRRGGBB if it has one."""
     with open_image(path) as image:
         if image.format == "JPEG":
             raise SimgapError(f"{path}: JPEG blends a mask's values; export it again as PNG")
         if has_deep_colour(image):
             return deep_colour(path), None
+        ImageOps.exif_transpose(image, in_place=True)
+        if not any_alpha and _is_drawn_in_alpha(image):
+            raise SimgapError(f"{path}: only its transparency varies; save that as a grey image")
         if image.mode in ("P", "PA"):
             palette = np.reshape(image.getpalette() or [], (-1, 3))
             return np.asarray(image.getchannel(0)), pack_colours(palette).tolist()
         values = np.asarray(image.getchannel(0) if image.mode == "LA" else image)
     values = values.astype(np.uint8) if values.dtype == bool else values
     return (values[..., :3] if values.ndim == 3 else values), None
+
+
+def _is_drawn_in_alpha(image: Image.Image) -> bool:
+    if image.mode not in ("LA", "RGBA"):
+        return False
+    *colours, alpha = (len(set(band.getextrema())) > 1 for band in image.split())
+    return alpha and not any(colours)
 
 
 def pack_colours(colours: np.ndarray) -> np.ndarray:
@@ -47,8 +57,15 @@ def _palette_indices(palette: list[int], mask: Mask) -> dict[int, int]:
     by_colour = {value: colours[c] for value, c in enumerate(palette) if c in colours}
     if not mask.indices:
         return by_colour
-    agree = all(mask.indices.get(v, i) in (i, IGNORE) for v, i in by_colour.items() if palette[v])
-    return by_colour if len(by_colour) == len(palette) and not agree else mask.indices
+    # Editors fill the rest of a palette with black, white or a ramp of greys.
+    hues = [colour for colour in palette if colour % 0x010101]
+    is_the_tables = set(hues or palette) <= colours.keys()
+    agree = all(
+        mask.indices.get(value, index) in (index, IGNORE)
+        for value, index in by_colour.items()
+        if palette.index(palette[value]) == value
+    )
+    return by_colour if is_the_tables and not agree else mask.indices
 
 
 def _from_colours(values: np.ndarray, mask: Mask) -> np.ndarray:
@@ -72,6 +89,7 @@ def look_up(
     path: Path,
     in_colour: bool = False,
     otherwise: int | None = None,
+    advice: str = "pass the right table with --names (--pred-names for predictions)",
 ) -> np.ndarray:
     """Translate each value; one that `table` lacks becomes `otherwise`, or is an error."""
     stray = _UNKNOWN if otherwise is None else otherwise
@@ -89,8 +107,8 @@ def look_up(
         strays = np.unique(values[unknown]).tolist()
         shown = [tuple(v.to_bytes(3)) for v in strays] if in_colour else strays
         raise SimgapError(
-            f"{path}: holds {some(shown)}, which its class table does not name; pass the right "
-            "table with --names (--pred-names for predictions), or correct the mask"
+            f"{path}: holds {some(shown)}, which its class table does not name; {advice}, or "
+            "correct the mask"
         )
     return indices
 

@@ -52,7 +52,9 @@ def _only_table_that_fits(
     """Masks may count classes as the truth's files do, or as a trainer renumbered them."""
     stored = next(sample.mask for sample in truth.samples if sample.mask)
     name = dict(enumerate(truth.mask_classes)) | {IGNORE: "void"}
-    rows: list[Row] = [(value, name[i], None) for value, i in stored.indices.items()]
+    # That 255 is void goes without saying; a row for it would vouch for masks of 0 and 255.
+    stated = {value: i for value, i in stored.indices.items() if not value == i == IGNORE}
+    rows: list[Row] = [(value, name[i], None) for value, i in stated.items()]
     rows += [(None, name[i], colour) for colour, i in (stored.colours or {}).items()]
     options = {
         "the dataset's own": ClassTable(tuple(rows)),
@@ -68,14 +70,21 @@ def _only_table_that_fits(
     if stored.indices.get(IGNORE, IGNORE) != IGNORE:  # 255 is a class there, so it is one here
         options = dict([next(iter(options.items()))])
     probes = masks[:: 1 + len(masks) // _PROBED_MASKS]
-    readings = {meaning: _reading(table, probes) for meaning, table in options.items()}
-    fitting = {
-        reading: meaning for meaning, reading in reversed(readings.items()) if reading is not None
-    }
-    if len(fitting) != 1:
+    readings = _readings(options, probes)
+    # Tables that read the probes alike may yet differ on a rare class.
+    meanings = {pair for meaning in readings for pair in options[meaning].names.items()}
+    if len(set(readings.values())) == 1 and len(meanings) > len(dict(meanings)):
+        readings = _readings({meaning: options[meaning] for meaning in readings}, masks)
+    if len(set(readings.values())) != 1:
         raise missing_names(folder, "its masks' values")
-    (meaning,) = fitting.values()
+    meaning = next(iter(readings))
     return options[meaning], meaning
+
+
+def _readings(options: dict[str, ClassTable], masks: list[Path]) -> dict[str, tuple]:
+    """Under each table that fits."""
+    readings = {meaning: _reading(table, masks) for meaning, table in options.items()}
+    return {meaning: reading for meaning, reading in readings.items() if reading is not None}
 
 
 def _reading(table: ClassTable, masks: list[Path]) -> tuple | None:
