@@ -169,7 +169,10 @@ def test_kittis_regions_excuse_any_class_in_street7_and_after_export(tmp_path):
     assert any("predictions of dog were left out" in note for note in score.notes)
     simgap.convert(folder, "coco", "out", classes="street7")
     assert simgap.eval("out", pred, classes="street7").score == 100
-    assert "2 were left out" in simgap.convert(folder, "yolo", "yolo", classes="street7").notes[0]
+    assert (
+        "2 ignore regions were left out"
+        in simgap.convert(folder, "yolo", "yolo", classes="street7").notes[0]
+    )
 
 
 def test_missing_yolo_labels(tmp_path, cli):

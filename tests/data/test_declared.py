@@ -190,4 +190,4 @@ def test_converting_keeps_polygons_or_says_what_is_lost(tmp_path):
     simgap.convert("d", "coco", "coco", names="a,")
     mask = read_mask(simgap.load_dataset("coco").samples[0].mask)
     assert mask.sum() == pytest.approx(16 * 12 / 2, abs=6)
-    assert "polygons" in " ".join(simgap.convert("d", "voc", "voc", names="a,").notes)
+    assert "masks were left out" in " ".join(simgap.convert("d", "voc", "voc", names="a,").notes)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -49,8 +50,9 @@ def test_touching_objects_get_a_box_each(cut, error, second_class):
         *((k, filled(*box), box, 1) for k, box in zip(labels, truth, strict=True))
     )
     rough = torch.tensor([truth]).float() + error
-    boxes, scores = pooled(votes, rough, torch.eye(2)[labels][None], amodal=False)
+    boxes, scores, masks = pooled(votes, rough, torch.eye(2)[labels][None], amodal=False)
     assert boxes[0].tolist() == truth
+    assert ((masks[0, 0] > 0.5) == filled(*truth[0]).flatten()).all()
     assert scores[0].numpy() == pytest.approx(np.eye(2)[labels], abs=1e-3)
 
 
@@ -59,7 +61,9 @@ def test_an_object_seen_in_two_pieces_is_one(amodal, right):
     pieces = filled(2, 4, 6, 12) | filled(10, 4, 14, 12)
     box = [2, 4, right, 12]
     rough = torch.tensor([[[2.0, 4, 9, 12]]])
-    boxes, _ = pooled(perfect_votes((1, pieces, box, 0.45)), rough, torch.eye(2)[[1]][None], amodal)
+    boxes, *_ = pooled(
+        perfect_votes((1, pieces, box, 0.45)), rough, torch.eye(2)[[1]][None], amodal
+    )
     assert boxes[0, 0].tolist() == pytest.approx(box, abs=1e-3)
 
 
@@ -115,12 +119,17 @@ def test_it_learns_from_boxes_alone_and_exports(tmp_path, weights):
     settings = {"random_crop": 56, "batch": 4, "steps": 80, "augmentation": "none"}
     simgap.train(data, "model", model=MODEL, weights=weights, **settings)
     assert simgap.eval(data, model="model", allow_seen=True).AP50 > 90
+    # The same weights also give masks.
+    card = Path("model/model.json")
+    card.write_text(card.read_text().replace(MODEL, "instances-dinov2-s"))
     simgap.export("model", "a.onnx", check_on=data.with_name("0.png"))
     session = onnxruntime.InferenceSession("a.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == ["box"]
     for sample in simgap.load_dataset(data).samples:
-        boxes, scores, _ = session.run(None, {"image": np.array(Image.open(sample.image))})
+        boxes, scores, _, masks = session.run(None, {"image": np.array(Image.open(sample.image))})
         if sample.boxes:
             assert iou(torch.tensor(boxes[0]), torch.tensor(sample.boxes.xyxy[0])) > 0.5
+            assert masks[0, 28, 28] > 0.9
+            assert (masks[0] > 0.5).mean() > 0.7
         else:
             assert scores.max(initial=0) < 0.25

@@ -20,6 +20,7 @@ def eval(
     pred: PathLike | None = None,
     model: PathLike | None = None,
     *,
+    task: str | None = None,
     against: PathLike | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
@@ -34,6 +35,7 @@ def eval(
         data: A dataset: `[FORMAT:]PATH[@SPLIT]`, or a `Dataset`.
         pred: COCO results, or a folder of YOLO text files or masks.
         model: A model folder, instead of `pred`.
+        task: A task's name; by default, that of the model, or `detect` for another trainer's boxes.
         against: A second model or set of predictions, for a paired comparison.
         classes: A class set's name, or a mapping as a file or a dict; by default, classes match by
             name.
@@ -49,7 +51,7 @@ def eval(
     if (pred is None) == (model is None):
         raise SimgapError("eval needs one thing to score; pass either --pred or --model")
     sources = [prediction_source(pred, model), *([Path(against)] if against else [])]
-    truth = Truth.open(data, task_of(sources), names, clips, boxes).with_leaks()
+    truth = Truth.open(data, task_of(sources, task), names, clips, boxes).with_leaks()
     mapping = mapping and mapping.keeping_background(truth.whole)
     with ExitStack() as stack:
         paths = [stack.enter_context(predictions_of(source, truth, mapping)) for source in sources]

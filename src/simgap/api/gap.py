@@ -26,6 +26,7 @@ def gap(
     real_pred: PathLike | None = None,
     out: PathLike | None = None,
     *,
+    task: str | None = None,
     classes: ClassesLike = None,
     names: TableLike = None,
     real_names: TableLike = None,
@@ -43,6 +44,7 @@ def gap(
         sim_pred: Predictions on `sim`, instead of `model`.
         real_pred: Predictions on `real`, instead of `model`.
         out: A folder for the report; by default, none is written.
+        task: A task's name; by default, that of the model, or `detect` for another trainer's boxes.
         classes: A class set's name, or a mapping as a file or a dict; by default, classes match by
             name.
         names: The class table for labels that have none: a file, a built-in table's name, or a
@@ -63,10 +65,10 @@ def gap(
     if out:
         require_unused(Path(out))
     sources = [prediction_source(sim_pred, model), prediction_source(real_pred, model)]
-    task = task_of(sources)
+    scored = task_of(sources, task)
     truths = [
-        Truth.open(sim, task, names, clips, boxes),
-        Truth.open(real, task, real_names or names, clips, boxes),
+        Truth.open(sim, scored, names, clips, boxes),
+        Truth.open(real, scored, real_names or names, clips, boxes),
     ]
     for truth in truths:
         mapping = mapping and mapping.keeping_background(truth.whole)

@@ -118,6 +118,10 @@ def _training_settings(
         task = asked or default_task(dataset.main_labels)
         values["model"] = task.own_model if is_own else task.default_model_for(dataset)
     settings = TrainSettings.parse(values, "train")
+    if settings.trainer:
+        raise SimgapError(
+            "trainer: a command trains only in a study; put it there, for 'simgap run'"
+        )
     if is_own and not settings.spec.is_own:
         raise SimgapError(f"{init}: is {settings.model}, not your module; leave out init or model")
     if asked and asked is not settings.task:

@@ -38,6 +38,9 @@ Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers share the folders.")
 ]
 Weights = Annotated[str | None, Option(help="A folder with DINOv2-S, instead of the hub's.")]
+Task = Annotated[
+    str | None, Option(help="segment, detect or instances. [default: by the model or the labels]")
+]
 Seed = Annotated[int | None, Option(help="The same seed gives the same result. [default: 0]")]
 Model = Annotated[Path | None, Option(help="A model folder from 'simgap train'.")]
 Classes = Annotated[

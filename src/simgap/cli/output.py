@@ -169,6 +169,8 @@ def plan(planned: Plan) -> None:
         f"{_duration(planned.rendering_seconds)} is rendering, and "
         f"{planned.bytes / 1e9:.1f} GB of disk."
     )
+    if any(run.settings["trainer"] for run in planned.runs):
+        line("What your own trainer takes is not known, and is not counted.")
     if planned.scaled:
         line("Times are scaled from a brief probe of this machine; --measure times every part.")
     if planned.share_of_steps < 1:

@@ -17,6 +17,24 @@ def with_mask(photo: Image.Image, mask: np.ndarray, classes: Classes) -> Image.I
     return Image.blend(photo, Image.fromarray(palette(classes)[np.asarray(indices)]), 0.62)
 
 
+def with_silhouettes_drawn(
+    photo: Image.Image, objects: Boxes, size: Sequence[float], classes: Classes
+) -> Image.Image:
+    """Each object tinted, with a white edge that parts it from its neighbours."""
+    import cv2
+
+    pixels = np.array(photo)
+    colours = palette(classes)
+    shown = objects[~objects.ignore][:MAX_BOXES].moved(np.divide(photo.size, size), 0)
+    for mask, label in zip(np.asarray(shown.masks)[::-1], shown.labels[::-1], strict=True):
+        inside, window = mask.placed(photo.size)
+        if inside.any():
+            core = cv2.erode(inside.view(np.uint8), None, borderValue=0).view(bool)
+            pixels[window][inside] = pixels[window][inside] // 2 + colours[label] // 2
+            pixels[window][inside & ~core] = 255
+    return Image.fromarray(pixels)
+
+
 def with_boxes(
     photo: Image.Image, boxes: Boxes, size: Sequence[float], classes: Classes
 ) -> Image.Image:

@@ -1,6 +1,6 @@
 """What a dataset is made of: classes, masks, boxes and samples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -43,8 +43,13 @@ class Boxes:
     sizes: np.ndarray | None = None  # (N, 2) width and height as stored: x1 - x0 would round
     outlines: np.ndarray | None = None  # (N,) COCO polygons or RLE, each as JSON text
     full_xyxy: np.ndarray | None = None  # (N, 4) amodal boxes, which include hidden parts
+    full_outlines: np.ndarray | None = None  # (N,) amodal masks, as `outlines`
     visibility: np.ndarray | None = None  # (N,) the share of each object that is seen
     instance_ids: np.ndarray | None = None  # (N,) their values in `Sample.instances`
+    mask_files: np.ndarray | None = None  # (N,) paths, where each object has a picture of its own
+    masks: np.ndarray | None = None  # (N,) a `Silhouette` each, once read into memory
+    keypoints: np.ndarray | None = None  # (N, K, 3) x, y, and 0 absent, 1 hidden or 2 visible
+    poses: np.ndarray | None = None  # (N,) a `Pose` each, in rendered datasets
 
     @staticmethod
     def of(
@@ -77,7 +82,13 @@ class Boxes:
             corners = xyxy.reshape(-1, 2, 2) * np.asarray(scale) + offset
             return np.sort(corners, axis=1).reshape(-1, 4)
 
-        return self._transformed(move)
+        moved = self._transformed(move)
+        if self.masks is not None:
+            moved = replace(moved, masks=column(m.moved(scale, offset) for m in self.masks))
+        if self.keypoints is not None:
+            points = self.keypoints[..., :2] * np.asarray(scale) + offset
+            moved = replace(moved, keypoints=np.dstack([points, self.keypoints[..., 2]]))
+        return moved
 
     def clipped(self, window: tuple[float, ...]) -> "Boxes":
         low = np.tile(window[:2], 2)
@@ -93,6 +104,8 @@ class Boxes:
             areas=None,
             sizes=None,
             outlines=None,
+            full_outlines=None,
+            mask_files=None,
         )
 
     def intersections(self, other: "Boxes") -> np.ndarray:
@@ -133,6 +146,21 @@ class Boxes:
 
 
 NO_BOXES = Boxes.of([], [], scores=[])
+
+
+def column(items: Iterable[Any]) -> np.ndarray:
+    """Python objects as a column of `Boxes`."""
+    return np.fromiter(items, object)
+
+
+def joined(parts: Sequence[Boxes]) -> Boxes:
+    """With the columns that all the parts which hold a box have."""
+    filled = [vars(part).values() for part in [part for part in parts if len(part)] or parts]
+    columns: list[Any] = [
+        None if any(piece is None for piece in pieces) else np.concatenate(pieces)
+        for pieces in zip(*filled, strict=True)
+    ]
+    return Boxes(*columns)
 
 
 def central_square(size: tuple[int, int], side: int | None) -> tuple[int, int, int, int]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Interval = tuple[float, float]  # 95%
+Metric = Literal["mIoU", "mAP", "mask mAP"]
 
 
 class Record(BaseModel):
@@ -30,7 +31,7 @@ class Score(Record):
 
     model_config = ConfigDict(extra="allow")
 
-    metric: Literal["mIoU", "mAP"]
+    metric: Metric
     score: float
     corrected: float | None = None  # the likely score on a very large set of such frames
     interval: Interval | None  # of that; None for a single image

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simgap.core.labels import Boxes
+from simgap.core.labels import Boxes, joined
 
 Window = tuple[int, int, int, int]  # x0, y0, x1, y1
 OVERLAP = 0.25  # of a tile's side, at least
@@ -43,13 +43,10 @@ def merged(
     for found, window in zip(by_tile, windows, strict=True):
         placed = found.moved(1, window[:2])
         views.append(placed[~_is_cut(placed, window, size)])
-    xyxy, labels, scores = (
-        np.concatenate([getattr(view, column) for view in views])
-        for column in ("xyxy", "labels", "scores")
-    )
-    best = np.argsort(-scores, kind="stable")[:MAX_DETECTIONS]
+    found = joined(views)
+    best = np.argsort(-np.asarray(found.scores), kind="stable")[:MAX_DETECTIONS]
     view_of = np.repeat(np.arange(len(views)), [len(view) for view in views])
-    return _once_each(Boxes.of(xyxy, labels, scores=scores)[best], view_of[best])
+    return _once_each(found[best], view_of[best])
 
 
 def _is_cut(boxes: Boxes, window: Window, size: Sequence[int]) -> np.ndarray:

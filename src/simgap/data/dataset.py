@@ -24,6 +24,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what a reader of any result on it should know
     left_out: Classes = ()  # classes that a mapping dropped
     borrowed: bool = False  # predictions whose class numbers were taken to be the truth's
+    keypoint_names: dict[str, Classes] = field(default_factory=dict)  # by class
     has_keypoints: bool = False  # its YOLO rows do, and so those predicted for it
     simulated: bool = False  # known to be rendered; it changes wording, never a computation
 
@@ -109,4 +110,5 @@ def _amodal(sample: Sample) -> Sample:
     if not sample.size:
         raise SimgapError(f"{sample.name}: amodal boxes are cut to its size; put its photo there")
     whole = replace(sample.boxes, xyxy=sample.boxes.full_xyxy)
-    return replace(sample, boxes=whole.clipped((0, 0, *sample.size)))
+    masks = {name: getattr(whole, name) for name in ("outlines", "full_outlines", "mask_files")}
+    return replace(sample, boxes=replace(whole.clipped((0, 0, *sample.size)), **masks))

@@ -25,8 +25,10 @@ def content_key(dataset: Dataset, kind: LabelKind | None) -> str:
         if not boxes:
             return None
         columns = [boxes.xyxy, boxes.labels, boxes.ignore, boxes.area]
-        masks = sample.instances if sample.instances and sample.instances.is_file() else None
-        return [column.tolist() for column in columns], masks and hashed(masks)
+        files = [sample.instances, *(() if boxes.mask_files is None else boxes.mask_files)]
+        masks = [hashed(file) for file in files if file and file.is_file()]
+        outlines = None if boxes.outlines is None else bytes_digest(b",".join(boxes.outlines))
+        return [column.tolist() for column in columns], masks, outlines
 
     samples = [
         digest(s.name, s.source_id, s.image and hashed(s.image), labels(s)) for s in dataset.samples

@@ -4,17 +4,20 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from simgap.core.labels import Boxes
+from simgap.core.results import Metric
 from simgap.measure.estimates import class_mean
+from simgap.measure.mask_overlaps import Frame, mask_overlaps
 from simgap.measure.matching import (
     AREA_RANGES,
     FALSE,
     TRUE,
     average_precision,
+    box_matches,
     match,
     precision_sums,
 )
@@ -40,10 +43,11 @@ class BoxTally:
     max_detections: int
     limited: int  # images in which `max_detections` cut the detections or caps the recall
     sized: bool  # whether boxes are in pixels, so that the figures by size mean something
+    of_masks: bool = False
 
     @property
-    def metric(self) -> Literal["mAP"]:
-        return "mAP"
+    def metric(self) -> Metric:
+        return "mask mAP" if self.of_masks else "mAP"
 
     def _counts(self) -> np.ndarray:
         """(3, N): true detections, false ones and truths, at IoU 0.5 and the confidence."""
@@ -164,8 +168,10 @@ def tally_boxes(
     max_detections: int = 100,
     tie_order: Sequence[int] | None = None,
     sized: bool = True,
+    frames: Sequence[Frame] | None = None,
 ) -> BoxTally:
-    """Match each image's predictions to its truths. Equal scores rank by `tie_order` of images."""
+    """Match each image's predictions to its truths. Equal scores rank by `tie_order` of images.
+    With the images' `frames`, their outlines are matched and not their boxes."""
     count = len(truths)
     order = np.arange(count) if tie_order is None else np.asarray(tie_order)
     true, true_images = _truth_table(truths, classes)
@@ -188,9 +194,15 @@ def tally_boxes(
     groups = found.labels * count + images
     area = true.area[:, None]
     uncounted = true.ignore[:, None] | (area < AREA_RANGES[:, 0]) | (area > AREA_RANGES[:, 1])
-    spans = (np.searchsorted(true_groups, groups, side) for side in ("left", "right"))
+    first, last = (np.searchsorted(true_groups, groups, side) for side in ("left", "right"))
+    detections, near, overlaps = (
+        box_matches(_geometry(found), first, last, _geometry(true), true.ignore)
+        if frames is None
+        else mask_overlaps(found, first, last, true, [frames[i] for i in true_images.tolist()])
+    )
+    starts = np.searchsorted(detections, np.arange(len(found) + 1))
     return BoxTally(
-        outcomes=match(_geometry(found), *spans, _geometry(true), true.ignore, uncounted),
+        outcomes=match(starts, near, overlaps, found.area, true.ignore, uncounted),
         images=images,
         ranks=ranks,
         confident=np.asarray(found.scores) >= confidence,
@@ -203,6 +215,7 @@ def tally_boxes(
         max_detections=max_detections,
         limited=len(np.unique(crowded)),
         sized=sized,
+        of_masks=frames is not None,
     )
 
 
@@ -210,9 +223,18 @@ def _joined(per_image: Sequence[Boxes], numbers: np.ndarray) -> tuple[Boxes, np.
     def column(name: str) -> np.ndarray:
         return np.concatenate([getattr(boxes, name) for boxes in per_image])
 
-    scored = all(boxes.scores is not None for boxes in per_image)
-    scores, areas = (column("scores"), None) if scored else (None, column("area"))
-    boxes = Boxes(column("xyxy"), column("labels"), column("ignore"), scores, areas, column("wh"))
+    def optional(name: str) -> np.ndarray | None:
+        return None if any(getattr(boxes, name) is None for boxes in per_image) else column(name)
+
+    boxes = Boxes(
+        column("xyxy"),
+        column("labels"),
+        column("ignore"),
+        scores=optional("scores"),
+        areas=column("area"),
+        sizes=column("wh"),
+        outlines=optional("outlines"),
+    )
     return boxes, np.repeat(numbers, [len(boxes) for boxes in per_image])
 
 

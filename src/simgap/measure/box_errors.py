@@ -1,10 +1,14 @@
 """The kinds of a detector's errors, and how its boxes sit in the true ones."""
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simgap.core.labels import Boxes
+
+if TYPE_CHECKING:
+    from simgap.measure.mask_overlaps import Frame
 
 KINDS = ("found", "missed", "mislocated", "confused", "spurious")
 HIT = 0.5
@@ -12,8 +16,13 @@ NEAR = 0.1  # IoU
 MAX_DETECTIONS = 300
 
 
-def _overlaps(found: Boxes, true: Boxes) -> np.ndarray:
-    """(P, G) IoU; for an ignore region, the share of the detection that lies in it."""
+def _overlaps(found: Boxes, true: Boxes, frame: "Frame | None" = None) -> np.ndarray:
+    """(P, G) IoU; for an ignore region, the share of the detection that lies in it. With their
+    image's `frame`, it is that of their outlines."""
+    if frame:
+        from simgap.measure.mask_overlaps import mask_iou
+
+        return mask_iou(found, true, frame)
     inside = found.intersections(true) / np.maximum(found.wh.prod(axis=1)[:, None], 1e-12)
     return np.where(true.ignore, inside, found.iou(true))
 
@@ -24,11 +33,13 @@ def _confident(predicted: Boxes, confidence: float) -> Boxes:
     return predicted[order[scores[order] >= confidence]]
 
 
-def error_kinds(true: Boxes, predicted: Boxes, confidence: float) -> Counter[str]:
+def error_kinds(
+    true: Boxes, predicted: Boxes, confidence: float, frame: "Frame | None" = None
+) -> Counter[str]:
     """Each object is found, mislocated, confused with another class or missed, in that order of
     claim. A detection that accounts for no object is spurious."""
     found = _confident(predicted, confidence)
-    iou = _overlaps(found, true)
+    iou = _overlaps(found, true, frame)
     same = found.labels[:, None] == true.labels
     free = np.ones(len(found), bool)
     unexplained = ~true.ignore

@@ -50,6 +50,11 @@ def with_unseen(draws: np.ndarray, units: int, *stream: str) -> np.ndarray:
     return draws + rng.beta(1, max(units, 1), len(draws)) * (extremes - draws)
 
 
+def with_steps(draws: np.ndarray, step: float, stream: str) -> np.ndarray:
+    """Of a figure that moves in steps, at which a sample may stand on the wrong side of one."""
+    return draws + step * generator("steps", stream).uniform(-0.5, 0.5, len(draws))
+
+
 def with_missed_classes(
     draws: np.ndarray, scores: np.ndarray, class_units: np.ndarray, stream: str
 ) -> np.ndarray:

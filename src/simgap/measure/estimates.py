@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from simgap.core.labels import Classes
-from simgap.core.results import Difference, Score
+from simgap.core.results import Difference, Metric, Score
 from simgap.measure.draws import (
     debiased,
     interval_round,
     never_vary,
     scattered,
     with_missed_classes,
+    with_steps,
     with_unseen,
 )
 from simgap.measure.resampling import DRAWS, ENOUGH_CLIPS, Units, choose_units, widening
 
 MAX_CLIPS_LISTED = 24
+STEPS = {"mAP": 1.0, "mask mAP": 1.0}  # AP is a mean over 101 recalls, each worth up to a point
 RARE = 20  # a class in fewer frames may hold surprises that a bootstrap cannot know of
 
 
@@ -26,7 +28,7 @@ class Tally(Protocol):
     """What a metric keeps of each frame, so that any weighting of the frames can be scored."""
 
     @property
-    def metric(self) -> Literal["mIoU", "mAP"]: ...
+    def metric(self) -> Metric: ...
 
     def quality(self) -> np.ndarray:
         """(N,) how well each frame went, from 0 to 100; NaN if it has nothing to score."""
@@ -116,7 +118,9 @@ def _estimate(
             draws = with_unseen(draws, seen, stream, name)
         return debiased(draws, biases[k], stream)
 
-    draws = with_missed_classes(drawn(means, bias), per_class[0] - biases, units_with, stream)
+    draws = with_unseen(drawn(means, bias), len(tally.holders()[0]), stream, "objects")
+    draws = with_steps(draws, STEPS.get(tally.metric, 0) / max(len(present), 1) ** 0.5, stream)
+    draws = with_missed_classes(draws, per_class[0] - biases, units_with, stream)
     class_draws = {name: drawn_for_class(name, k) for name, k in present.items()}
     class_limits = {
         name: interval_round(per_class[0, k], class_draws[name], 0, 100)

@@ -11,21 +11,16 @@ IGNORED = 2
 
 
 @njit(cache=True, nogil=True)
-def match(
-    found: np.ndarray,  # (P, 5) x0, y0, x1, y1, area; the best score of each group first
+def box_matches(
+    found: np.ndarray,  # (P, 5) x0, y0, x1, y1, area
     first: np.ndarray,  # (P,) where the truths of its image and class start
     last: np.ndarray,  # (P,) and where they end
     truths: np.ndarray,  # (G, 5) as `found`
     is_region: np.ndarray,  # (G,)
-    uncounted: np.ndarray,  # (G, ranges): a region, or outside that range of areas
-) -> np.ndarray:
-    """The outcome of each detection (ranges, P, thresholds)."""
-    outcomes = np.zeros((len(AREA_RANGES), len(found), len(IOU_THRESHOLDS)), np.uint8)
-    taken = np.zeros((len(truths), len(AREA_RANGES), len(IOU_THRESHOLDS)), np.bool_)
-    near = np.empty(len(truths), np.int64)
-    overlap = np.empty(len(truths))
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs that overlap enough to match: each one's detection, truth and IoU."""
+    detections, near, overlaps = [0][:0], [0][:0], [0.0][:0]
     for p in range(len(found)):
-        count = 0
         for g in range(first[p], last[p]):
             width = min(found[p, 2], truths[g, 2]) - max(found[p, 0], truths[g, 0])
             height = min(found[p, 3], truths[g, 3]) - max(found[p, 1], truths[g, 1])
@@ -33,15 +28,31 @@ def match(
                 both = width * height
                 union = found[p, 4] if is_region[g] else found[p, 4] + truths[g, 4] - both
                 if union > 0 and both / union >= IOU_THRESHOLDS[0]:
-                    near[count] = g
-                    overlap[count] = both / union
-                    count += 1
+                    detections.append(p)
+                    near.append(g)
+                    overlaps.append(both / union)
+    return np.array(detections), np.array(near), np.array(overlaps)
+
+
+@njit(cache=True, nogil=True)
+def match(
+    starts: np.ndarray,  # (P + 1,) each detection's pairs; the best score of a group is first
+    near: np.ndarray,  # (pairs,) the truth of each
+    overlap: np.ndarray,  # (pairs,)
+    areas: np.ndarray,  # (P,)
+    is_region: np.ndarray,  # (G,)
+    uncounted: np.ndarray,  # (G, ranges): a region, or outside that range of areas
+) -> np.ndarray:
+    """The outcome of each detection (ranges, P, thresholds)."""
+    outcomes = np.zeros((len(AREA_RANGES), len(areas), len(IOU_THRESHOLDS)), np.uint8)
+    taken = np.zeros((len(is_region), len(AREA_RANGES), len(IOU_THRESHOLDS)), np.bool_)
+    for p in range(len(areas)):
         for a in range(len(AREA_RANGES)):
-            outside = not AREA_RANGES[a, 0] <= found[p, 4] <= AREA_RANGES[a, 1]
+            outside = not AREA_RANGES[a, 0] <= areas[p] <= AREA_RANGES[a, 1]
             for t in range(len(IOU_THRESHOLDS)):
                 best = -1
                 best_overlap = 0.0
-                for i in range(count):
+                for i in range(starts[p], starts[p + 1]):
                     g = near[i]
                     if overlap[i] < IOU_THRESHOLDS[t] or (taken[g, a, t] and not is_region[g]):
                         continue

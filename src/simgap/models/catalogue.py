@@ -38,8 +38,17 @@ class HeadSpec(NamedTuple):
     on_crops: bool = False  # it trains on crops round objects, at a range of zooms
     epochs: int = 16
     defaults: Mapping[str, Any] = {}  # training settings
+    extends: str | None = None  # the head of another task that it adds to
 
 
+_MASKS = HeadSpec(
+    "detect",
+    "masks:build",
+    "vit",
+    on_crops=True,
+    epochs=40,
+    defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
+)
 HEADS = {
     "decoder": HeadSpec(
         "segment",
@@ -56,20 +65,16 @@ HEADS = {
         epochs=40,
         defaults={"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
     ),
-    "masks": HeadSpec(
-        "detect",
-        "masks:build",
-        "vit",
-        on_crops=True,
-        epochs=40,
-        defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
-    ),
+    "masks": _MASKS,
+    "instances": _MASKS._replace(task="instances", extends="masks"),
+    "maskrcnn": HeadSpec("instances", "detectors:build", extends="fasterrcnn"),
     **dict.fromkeys(
         ("fasterrcnn", "retinanet", "fcos", "ssd"), HeadSpec("detect", "detectors:build")
     ),
     "deeplab": HeadSpec("segment", "deeplab:build", defaults={"width": 1024}),
     "own-segmenter": HeadSpec("segment", "own:build_segmenter", "own"),
     "own-detector": HeadSpec("detect", "own:build_detector", "own"),
+    "own-instances": HeadSpec("instances", "own:build_detector", "own"),
 }
 
 
@@ -131,6 +136,8 @@ MODELS = {
     "centres-dinov2-s": _on_vit("centres", "dinov2-s"),
     "masks-dinov2-s": _on_vit("masks", "dinov2-s"),
     "masks-dinov2-b": _on_vit("masks", "dinov2-b"),
+    "instances-dinov2-s": _on_vit("instances", "dinov2-s"),
+    "instances-dinov2-b": _on_vit("instances", "dinov2-b"),
     "deeplab-vgg16": ModelSpec("deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }
@@ -152,6 +159,13 @@ def model_spec(name: str) -> ModelSpec:
         raise SimgapError(f"{fault} (or write HEAD-BACKBONE, with a head of {heads})")
     weights = f"timm/{backbone}" if "." in backbone else None
     return ModelSpec(head, backbone, family[0].removesuffix("v"), weights)
+
+
+def counterpart(name: str, task: str) -> str | None:
+    """The model itself if it is for `task`, or else one on its backbone whose head extends its."""
+    spec = model_spec(name)
+    heads = (head for head, row in HEADS.items() if (row.task, row.extends) == (task, spec.head))
+    return name if spec.task == task else next((f"{head}-{spec.backbone}" for head in heads), None)
 
 
 def _heads_on(backbones: str) -> list[str]:

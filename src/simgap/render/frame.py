@@ -12,7 +12,7 @@ import numpy as np
 class Labels:
     semantic: np.ndarray  # (H, W) uint8 class indices
     instances: np.ndarray  # (H, W) uint16; 0 is none
-    objects: list[dict[str, Any]]  # instance_id, label, box, area, full_box, visible_fraction
+    objects: list[dict[str, Any]]  # as `labels` makes them
     depth: np.ndarray | None = None  # (H, W) metres along the optical axis; infinite for the sky
     normals: np.ndarray | None = None  # (H, W, 3) in world axes; zero for the sky
 

@@ -1,5 +1,6 @@
 """Exact labels, from one unfiltered ray through the centre of each pixel."""
 
+from functools import partial
 from typing import Any
 
 import cv2
@@ -8,13 +9,14 @@ import mitsuba as mi
 import numpy as np
 
 from simgap.core.camera import Camera
+from simgap.core.silhouettes import Silhouette
 from simgap.render.frame import Labels
 from simgap.render.hits import camera_direction, intersect
 from simgap.render.lens import project
+from simgap.render.poses import NEAR, spatial_labels
 from simgap.render.tables import Tables, on_device
 from simgap.worlds.scene import Instance, Scene
 
-NEAR = 0.001  # metres; the part of an object that is nearer than this has no projection
 MAX_LAYERS = 4096  # surfaces that one ray passes through on its way to a hidden object
 
 
@@ -71,36 +73,42 @@ def _objects(tables: Tables, scene: Scene, things: list[int], instances: np.ndar
     shown = [instances[window] == n for n, window in enumerate(windows, start=1)]
     # Only a pixel that shows some other surface can hide a part of the object.
     doubtful = [pixel_ids[window][~own] for window, own in zip(windows, shown, strict=True)]
-    hidden = _count_hidden(tables, scene.camera, things, doubtful, [span for _, span in extents])
+    hidden = _hidden(tables, scene.camera, things, doubtful, [span for _, span in extents])
+    size = scene.camera.width, scene.camera.height
+    sight = partial(_first_surfaces, tables)
     objects = []
-    for n, (window, own) in enumerate(zip(windows, shown, strict=True)):
-        rows = np.flatnonzero(own.any(axis=1)) + window[0].start
-        columns = np.flatnonzero(own.any(axis=0)) + window[1].start
-        area = int(own.sum())
-        objects.append(
-            {
-                "instance_id": n + 1,
-                "label": scene.instances[things[n]].label,
-                "box": [int(v) for v in (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)],
-                "area": area,
-                "full_box": [round(float(v), 2) for v in extents[n][0]],
-                "visible_fraction": round(area / (area + int(hidden[n])), 4),
-            }
-        )
-    return by_convention(
-        objects, scene.full_boxes, scene.min_visible, (scene.camera.width, scene.camera.height)
-    )
+    for n, ((rows, columns), own) in enumerate(zip(windows, shown, strict=True)):
+        whole = own.copy()
+        whole[~own] = hidden[n]
+        visible, amodal = (Silhouette.of(mask, columns.start, rows.start) for mask in (own, whole))
+        item = scene.instances[things[n]]
+        full_box = extents[n][0].round(2)
+        fraction = round(int(own.sum()) / int(whole.sum()), 4)
+        box = full_box.clip(0, size * 2) if scene.full_boxes else visible.corners.ravel()
+        if fraction >= scene.min_visible:
+            objects.append(
+                {
+                    "instance_id": n + 1,
+                    "label": item.label,
+                    "box": box.tolist(),
+                    "area": int(own.sum()),
+                    "full_box": full_box.tolist(),
+                    "visible_fraction": fraction,
+                    "segmentation": visible.coded(size),
+                    "full_segmentation": amodal.coded(size),
+                    "oriented_box": visible.oriented_box(size).round(2).tolist(),
+                    **spatial_labels(item, scene.camera, sight),
+                }
+            )
+    return objects
 
 
-def by_convention(
-    objects: list[dict], full: bool, min_visible: float, size: tuple[int, int]
-) -> list[dict]:
-    kept = [item for item in objects if item["visible_fraction"] >= min_visible]
-    return (
-        [{**item, "box": np.clip(item["full_box"], 0, size * 2).tolist()} for item in kept]
-        if full
-        else kept
-    )
+def _first_surfaces(tables: Tables, directions: np.ndarray) -> np.ndarray:
+    """How far from the camera the first surface lies, along each of `directions` (N, 3)."""
+    padded = np.vstack([directions, directions[:1]]).astype(np.float32)  # see `_hidden`
+    ray = mi.Vector3f(*(on_device(axis.copy()) for axis in padded.T))
+    surface = intersect(tables, tables.constants["eye"], ray, mi.Bool(True), coherent=True)
+    return dr.select(surface.found, surface.distance, dr.inf).numpy()[:-1]
 
 
 def _extent(item: Instance, camera: Camera) -> tuple[np.ndarray, tuple[float, float]]:
@@ -136,14 +144,14 @@ def _window(box: np.ndarray, camera: Camera) -> tuple[slice, slice]:
     return slice(int(y0), int(y1)), slice(int(x0), int(x1))
 
 
-def _count_hidden(
+def _hidden(
     tables: Tables,
     camera: Camera,
     things: list[int],
     pixels: list[np.ndarray],
     spans: list[tuple[float, float]],
-) -> np.ndarray:
-    """For each thing, how many of its `pixels` would show it if nothing else were there.
+) -> list[np.ndarray]:
+    """For each thing, which of its `pixels` would show it if nothing else were there.
 
     Each ray walks from surface to surface through the thing's span of depths.
     """
@@ -167,4 +175,4 @@ def _count_hidden(
         lambda t, reached, layers: ~reached & (t <= stop) & (layers < MAX_LAYERS),
         step,
     )
-    return np.bincount(np.repeat(np.arange(len(counts)), counts), reached.numpy())
+    return np.split(reached.numpy(), np.cumsum(counts[:-1]))[:-1]

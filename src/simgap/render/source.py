@@ -9,7 +9,7 @@ from simgap.core.settings import overlay
 from simgap.render.sensor import Sensor
 from simgap.worlds.catalogue import WORLDS, anchored_world, world_settings
 from simgap.worlds.priors import WorldPriors
-from simgap.worlds.scene import World
+from simgap.worlds.scene import MeshFile, World
 
 WorldLike = str | Path | dict[str, Any] | World
 
@@ -29,6 +29,11 @@ class Source:
         """A built-in world has them."""
         priors = getattr(self.world, "priors", None)
         return priors if isinstance(priors, WorldPriors) else None
+
+    def mesh_files(self) -> dict[str, list[MeshFile]]:
+        """The user's, by class."""
+        models = self.priors.models() if self.priors else {}
+        return {name: [m.mesh.file for m in own if m.mesh.file] for name, own in models.items()}
 
     def written(self) -> dict[str, Any]:
         """The contents of a world file that gives this source again."""

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from simgap.core.cache import file_digest
 from simgap.core.files import write_yaml
 from simgap.core.images import contact_sheet, read_image, write_png
 from simgap.core.palette import palette
+from simgap.core.poses import ABSENT
 from simgap.render.frame import Frame
 from simgap.render.settings import TraceSettings
 from simgap.render.source import Source
@@ -72,10 +74,13 @@ def write_index(
     count = max(end for _, end in splits.values())
     classes = source.world.classes
     width, height = settings.size
+    keypoints = _keypoint_names(source)
     header = {
         "info": {"description": "Rendered by simgap", "format_version": FORMAT_VERSION},
         "categories": [
-            {"id": classes.index(name) + 1, "name": name} for name in source.world.things
+            {"id": classes.index(name) + 1, "name": name}
+            | ({"keypoints": keypoints[name], "skeleton": []} if any(keypoints.values()) else {})
+            for name in source.world.things
         ],
         "images": [
             {"id": i, "file_name": f"images/{i:06d}.png", "width": width, "height": height}
@@ -93,7 +98,8 @@ def write_index(
             empty += not record["objects"]
             for item in record.pop("objects"):
                 written += 1
-                annotation = json.dumps(_annotation(written, record["frame"], item))
+                named = keypoints[classes[item["label"]]] if any(keypoints.values()) else None
+                annotation = json.dumps(_annotation(written, record["frame"], item, named))
                 coco.write(f"{',' if written > 1 else ''}\n{annotation}")
             frames.write(json.dumps(record) + "\n")
         coco.write("\n]}\n")
@@ -105,27 +111,49 @@ def write_index(
         **settings.model_dump(mode="json"),
         "spp": settings.samples,
         "world": source.written(),
+        "meshes": _mesh_digests(source),
     }
     write_yaml(folder / "dataset.yaml", manifest)
     _write_preview(folder, min(count, PREVIEW_FRAMES), classes)
     return empty
 
 
-def _annotation(number: int, frame: int, item: dict[str, Any]) -> dict[str, Any]:
+def _keypoint_names(source: Source) -> dict[str, list[str]]:
+    files = source.mesh_files()
+    return {
+        name: [*dict.fromkeys(point for file in files.get(name, ()) for point in file.keypoints)]
+        for name in source.world.things
+    }
+
+
+def _mesh_digests(source: Source) -> dict[str, str]:
+    """So that an export can tell whether a file is still the one that the poses are for."""
+    models = source.priors.models().values() if source.priors else ()
+    return {
+        str(m.mesh.file.name): file_digest(m.path) for own in models for m in own if m.mesh.file
+    }
+
+
+def _annotation(
+    number: int, frame: int, item: dict[str, Any], keypoints: list[str] | None
+) -> dict[str, Any]:
     def xywh(box: list[float]) -> list[float]:
         return [box[0], box[1], round(box[2] - box[0], 2), round(box[3] - box[1], 2)]
 
-    return {
+    annotation = {
         "id": number,
         "image_id": frame,
         "category_id": item["label"] + 1,
         "bbox": xywh(item["box"]),
-        "area": item["area"],
         "iscrowd": 0,
-        "instance_id": item["instance_id"],
-        "visible_fraction": item["visible_fraction"],
         "full_bbox": xywh(item["full_box"]),
+        **{k: v for k, v in item.items() if k not in ("label", "box", "full_box", "keypoints")},
     }
+    if keypoints is not None:
+        points = [item.get("keypoints", {}).get(name, (0, 0, ABSENT)) for name in keypoints]
+        annotation["keypoints"] = [value for point in points for value in point]
+        annotation["num_keypoints"] = sum(state != ABSENT for _, _, state in points)
+    return annotation
 
 
 def _write_preview(folder: Path, count: int, classes: tuple[str, ...]) -> None:

@@ -48,7 +48,7 @@ def per_class_chart(results: Results, path: Path) -> None:
             error_kw={"lw": 0.9},
         )
     axes.set_yticks(range(len(names)), [name[:40] for name in names], parse_math=False)
-    unit = headline.real.metric.removeprefix("m")
+    unit = headline.real.metric.replace("mAP", "AP").replace("mIoU", "IoU")
     axes.set(xlim=(0, 100), ylim=(len(names) - 0.5, -0.5), xlabel=f"{unit}, with 95% intervals")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="x", alpha=0.3)

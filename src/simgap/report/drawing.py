@@ -64,7 +64,7 @@ def labelled_sheet(samples: list[Sample], dataset: Dataset) -> Image.Image:
     for index in np.unique(np.linspace(0, len(samples) - 1, SHEET_FRAMES).astype(int)):
         sample = samples[index]
         panel, size = _backdrop(sample)
-        for task in TASKS.values():
+        for task in {task.labels: task for task in TASKS.values()}.values():  # the fullest of each
             panel = task.draw(panel, sample, size, dataset.classes(task.labels), 0)
         ImageDraw.Draw(panel).text(
             (4, panel.height - 14), sample.name[-60:], "white", stroke_width=1, stroke_fill="black"

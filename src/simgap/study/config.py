@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,10 +14,11 @@ from simgap.core.files import check_version, read_yaml
 from simgap.core.settings import Settings, Size, flattened, nested, overlay
 from simgap.data.loading import anchored
 from simgap.measure.resampling import DRAWS
+from simgap.models.catalogue import counterpart
 from simgap.render.settings import EngineSettings
 from simgap.render.source import load_source
 from simgap.study.tune.settings import TuneSettings
-from simgap.tasks import Task
+from simgap.tasks import Task, task_named
 from simgap.train.settings import TrainSettings
 from simgap.worlds.catalogue import PRESETS, anchored_world, read_world
 
@@ -73,7 +75,8 @@ class RunSpec(EngineSettings):
         dotted = {}
         for key, value in changes.items():
             is_own = key.partition(".")[0] in RunSpec.model_fields
-            dotted[key if is_own else f"world.{key}" if "." in key else f"train.{key}"] = value
+            is_world = "." in key and not key.startswith("trainer.")
+            dotted[key if is_own else f"world.{key}" if is_world else f"train.{key}"] = value
         values = self.model_dump(exclude={"mix"} & changes.keys())
         return RunSpec.parse(overlay(values, nested(dotted)), "sweep")
 
@@ -136,6 +139,10 @@ class Study(Settings):
             raise ValueError(f"it needs runs with names of their own, none of them '{REAL_RUN}'")
         if self.halving and not self.validate_on:
             raise ValueError("halving ranks runs by validation; set validate_on to sim or real")
+        if self.halving and any(
+            {**self.train, **r.train}.get("trainer") for _, r in self.expanded()
+        ):
+            raise ValueError("halving cannot stop a command and go on with it; set halving to null")
         if (
             self.validate_on
             and not self.frames.val
@@ -192,19 +199,15 @@ class Study(Settings):
         return found
 
     def training(self, run: RunSpec | None = None) -> TrainSettings:
-        values = {
-            "seed": self.seed,
-            **self.train,
-            **(run.train if run else {}),
-            "boxes": self.boxes,
-        }
+        changes = run.train if run else {}
+        values = {"seed": self.seed, **overlay(self.train, changes), "boxes": self.boxes}
         return TrainSettings.parse(values, "train")
 
     def task(self) -> Task:
         tasks = {self.training(run).task for _, run in self.expanded()}
         if len(tasks) > 1:
             raise SimgapError(
-                f"{self.name}: mixes detectors and segmenters; give each a study of its own"
+                f"{self.name}: mixes the models of several tasks; give each a study of its own"
             )
         return tasks.pop()
 
@@ -249,7 +252,9 @@ class Study(Settings):
 
 def _label(key: str, value: Any) -> str:
     bare = dict.fromkeys(("model", "optimiser", "engine", "real_frames"), "")
-    prefix = {**bare, "learning_rate": "lr"}.get(key, key.removeprefix("world."))
+    prefix = {**bare, "learning_rate": "lr"}.get(
+        key, re.sub(r"^(world|trainer\.options)\.", "", key)
+    )
     return re.sub(r"[^\w.+-]+", "-", f"{prefix}{value}".replace("%", "pc")).rstrip("-")
 
 
@@ -284,7 +289,40 @@ def load_study(study: str | Path, changes: dict[str, Any], scale: str | None = N
         # A world given by name or file replaces the earlier one, while its sections merge.
         values = {k: v for k, v in values.items() if not isinstance(layer.get(k), str)}
         values = overlay(values, _resolved(layer, folder))
-    return Study.parse(values, study)
+    return Study.parse(_for_task(values, values.pop("task", None)), study)
+
+
+def _for_task(values: dict[str, Any], name: str | None) -> dict[str, Any]:
+    """With each model that it names changed for its counterpart in that task."""
+    if not name:
+        return values
+    task = task_named(name)
+
+    def suited(model: Any) -> str:
+        if not (other := counterpart(str(model), task.name)):
+            raise SimgapError(
+                f"{model}: is not for the task {task.name}; set train.model={task.default_model}"
+            )
+        return other
+
+    values = overlay({"train": {"model": task.default_model}}, values)
+    return _with_each(
+        values, "model", lambda m: [*map(suited, m)] if type(m) is list else suited(m)
+    )
+
+
+def _with_each(values: Any, key: str, change: Callable[[Any], Any]) -> Any:
+    """With `change` applied to what stands under `key`, wherever that is a training setting."""
+    if not isinstance(values, dict):
+        return values
+    return {
+        name: change(value)
+        if name == key and value
+        else _with_each(value, key, change)
+        if name not in ("world", "stand_in", "datasets", "classes", "options")
+        else value
+        for name, value in values.items()
+    }
 
 
 def _resolved(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -311,4 +349,10 @@ def _resolved(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         }
     if isinstance(train := values.get("train"), dict) and isinstance(train.get("weights"), str):
         values["train"] = {**train, "weights": anchored(train["weights"], folder)}
-    return values
+
+    def placed(trainer: Any) -> Any:
+        if not isinstance(trainer, dict) or not trainer.keys() & {"command", "directory"}:
+            return trainer
+        return {**trainer, "directory": str((folder / str(trainer.get("directory", ""))).resolve())}
+
+    return _with_each(values, "trainer", placed)

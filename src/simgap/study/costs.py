@@ -76,6 +76,10 @@ def _tracing_seconds(dataset: DatasetRef, runner: Runner, timings: Timings) -> f
 
 def _run(job: Job, share: float, shared_work: set[Any], timings: Timings) -> PlannedRun:
     settings = job.settings
+    if settings.trainer:  # nothing tells what a command costs
+        return PlannedRun(
+            name=job.name, settings=settings.model_dump(), steps=0, seconds=0, bytes=0
+        )
     trained = list(job.train.values())
     cost = timings.model(settings, trained[0].size)
     steps = settings.steps_for(sum(data.images for data in trained)) * len(job.folds)

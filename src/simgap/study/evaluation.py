@@ -9,8 +9,9 @@ from simgap.core.errors import SimgapError
 from simgap.core.files import PathLike
 from simgap.data.classes.mapping import ClassMap
 from simgap.data.predictions.locate import locate
+from simgap.data.predictions.provenance import Provenance
 from simgap.study.scoring import Truth, choose_classes
-from simgap.tasks import Task, default_task
+from simgap.tasks import Task, default_task, task_named
 from simgap.train.card import CARD, ModelCard
 
 
@@ -24,18 +25,27 @@ def _is_model(source: Path) -> bool:
     return (source / CARD).is_file()
 
 
-def task_of(sources: list[Path]) -> Task:
-    tasks = {
-        ModelCard.read(source).settings.task
-        if _is_model(source)
-        else default_task(locate(source)[0])
-        for source in sources
-    }
-    if len(tasks) > 1:
-        raise SimgapError(
-            f"{sources[0]} and {sources[1]}: one gives boxes and one masks; give two of a kind"
-        )
-    return tasks.pop()
+def task_of(sources: list[Path], asked: str | None = None) -> Task:
+    """The one `asked` for, or else that of the models or of the predictions."""
+    own = list(map(_own_task, sources))
+    task = task_named(asked) if asked else own[0]
+    for source, its in zip(sources, own, strict=True):
+        # Another trainer's results do not say whether their masks are meant.
+        could_be = its.labels == task.labels and not _is_model(source)
+        if not (isinstance(its, type(task)) or could_be):
+            raise SimgapError(
+                f"{source}: is for the task {its.name}, not {task.name}; check --task, and give "
+                "models or predictions of one kind"
+            )
+    return task
+
+
+def _own_task(source: Path) -> Task:
+    if _is_model(source):
+        return ModelCard.read(source).settings.task
+    kind = locate(source)[0]
+    named = Provenance.beside(source).task
+    return task_named(named) if named else default_task(kind)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from simgap.core.seeds import generator
 from simgap.pipeline.steps import Runner
@@ -9,6 +10,7 @@ from simgap.study.analysis import QUESTIONS
 from simgap.study.config import REAL_RUN, RunSpec, Study
 from simgap.study.datasets.inputs import Inputs
 from simgap.study.datasets.refs import SplitRef
+from simgap.study.steps.command import CommandJob
 from simgap.study.steps.model import Job
 from simgap.study.steps.selection import selection_order
 
@@ -79,9 +81,10 @@ class Planner:
         )
         shares = run.mix if isinstance(run.mix, dict) else {}
         weights = [shares[source] for source in train] if len(shares) > 1 else None
-        job = Job(
-            self._runner, name, run, settings.model_copy(update={"mix": weights}), train, val, tests
-        )
+        settings = settings.model_copy(update={"mix": weights})
+        photos = inputs.unlabelled_photos if study.predictions else None
+        kind = partial(CommandJob, photos=photos) if settings.trainer else Job
+        job = kind(self._runner, name, run, settings, train, val, tests)
         job.held_out = held_out
         job.unlabelled = inputs.unlabelled if run.self_training else None
         return _fine_tuning(job, sim.splits["train"]) if run.pretrain else job

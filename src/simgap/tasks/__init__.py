@@ -4,9 +4,10 @@ from simgap.core.errors import unknown_name
 from simgap.core.labels import LabelKind
 from simgap.tasks.base import Task
 from simgap.tasks.detect import Detect
+from simgap.tasks.instances import Instances
 from simgap.tasks.segment import Segment
 
-TASKS: dict[str, Task] = {task.name: task for task in (Segment(), Detect())}
+TASKS: dict[str, Task] = {task.name: task for task in (Segment(), Detect(), Instances())}
 
 
 def task_named(name: str) -> Task:

@@ -44,6 +44,7 @@ class Task(ABC):
     labels: ClassVar[LabelKind]  # the kind that it trains and is scored on
     default_model: ClassVar[str]
     own_model: ClassVar[str]  # what a user's own `nn.Module` is called
+    trainer_formats: ClassVar[tuple[str, ...]]  # in which a user's command can get its data
     paper_recipe: ClassVar[dict[str, Any]]  # the training settings of `recipe: paper`
     unused_settings: ClassVar[tuple[str, ...]]  # training settings that are an error here
     outputs: ClassVar[tuple[str, ...]]  # of a network's `infer`, and of its ONNX file
@@ -64,6 +65,10 @@ class Task(ABC):
     @abstractmethod
     def require_labels(self, dataset: Dataset) -> None:
         """Refuse a dataset in which nothing has one of the classes."""
+
+    def require_usable(self, dataset: Dataset) -> None:
+        """Refuse what a quick look can tell, such as a wrong class table."""
+        self.truth(dataset.samples[0])
 
     @abstractmethod
     def statistics(self, sample: Sample, classes: Classes) -> dict[str, float]:

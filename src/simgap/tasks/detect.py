@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from PIL.Image import Image
@@ -28,6 +28,7 @@ from simgap.tasks.base import Prediction, ScoreSettings, Size, Task
 
 if TYPE_CHECKING:
     from simgap.core.warp import Warp
+    from simgap.measure.mask_overlaps import Frame
     from simgap.worlds.scene import World
 
 MIN_SIDE = 1.5  # pixels; a thinner box teaches nothing
@@ -52,14 +53,23 @@ PAPER_RECIPE = {
 }
 
 
+class Matchable(NamedTuple):
+    """Each image's objects, as `tally_boxes` takes them."""
+
+    true: list[Boxes]
+    found: list[Boxes]
+    frames: "list[Frame] | None" = None  # given where masks are matched
+
+
 class Detect(Task):
     name = "detect"
     labels = "boxes"
     default_model = "centres-dinov2-s"
     own_model = "own-detector"
+    trainer_formats: ClassVar[tuple[str, ...]] = ("coco", "yolo", "voc", "yolo-segment")
     paper_recipe = PAPER_RECIPE
-    unused_settings = ("crf",)
-    outputs = ("boxes", "scores", "labels")
+    unused_settings: ClassVar[tuple[str, ...]] = ("crf",)
+    outputs: ClassVar[tuple[str, ...]] = ("boxes", "scores", "labels")
     frame_metric = "F1"
     predicts_every_image = False
     unmapped_predictions = "were left out"
@@ -71,7 +81,7 @@ class Detect(Task):
         return sample.boxes or NO_BOXES
 
     def require_labels(self, dataset: Dataset) -> None:
-        if all(self.truth(sample).ignore.all() for sample in dataset.samples):
+        if all((sample.boxes or NO_BOXES).ignore.all() for sample in dataset.samples):
             raise SimgapError(
                 f"{dataset}: no object has one of the classes; check --classes and the split"
             )
@@ -89,7 +99,7 @@ class Detect(Task):
     def draw(
         self, photo: Image, sample: Sample, size: Sequence[float], classes: Classes, least: float
     ) -> Image:
-        return with_boxes(photo, self.truth(sample).confident(least), size, classes)
+        return with_boxes(photo, (sample.boxes or NO_BOXES).confident(least), size, classes)
 
     def default_model_for(self, dataset: Dataset) -> str:
         """Boxes come from masks where the labels have them, and objects are large enough."""
@@ -135,9 +145,11 @@ class Detect(Task):
         return self.without_ignored(labels)
 
     def decode(self, outputs: Sequence[np.ndarray], window: Window) -> Boxes:
-        xyxy, scores, labels = outputs
-        boxes = Boxes.of(xyxy, labels, scores=scores).moved((1, 1), window[:2])
-        return boxes[np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(scores)]
+        boxes = self.detections(outputs).moved((1, 1), window[:2])
+        return boxes[np.isfinite(boxes.xyxy).all(axis=1) & np.isfinite(outputs[1])]
+
+    def detections(self, outputs: Sequence[np.ndarray]) -> Boxes:
+        return Boxes.of(outputs[0], outputs[2], scores=outputs[1])
 
     def agree(self, first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:
         """Rounding may swap near-equal scores, or tip one box over a threshold."""
@@ -181,15 +193,20 @@ class Detect(Task):
         self.require_labels(truth)
         # pycocotools breaks ties between equal scores by image id.
         ids = [(isinstance(s.source_id, str), s.source_id or 0) for s in truth.samples]
+        true, found, frames = self.matchable(truth.samples, predicted)
         return tally_boxes(
-            [self.truth(sample) for sample in truth.samples],
-            [self.truth(sample) for sample in predicted],
+            true,
+            found,
             len(truth.box_classes),
             settings.confidence,
             settings.max_detections,
             tie_order=sorted(range(len(ids)), key=ids.__getitem__),
             sized=all(sample.size != UNKNOWN_SIZE for sample in truth.samples),
+            frames=frames,
         )
+
+    def matchable(self, truth: Sequence[Sample], predicted: Sequence[Sample]) -> Matchable:
+        return Matchable(list(map(self.truth, truth)), list(map(self.truth, predicted)))
 
     def tally_labels(self, pairs: Iterable[tuple[Boxes, Boxes, Window]], classes: int) -> Tally:
         from simgap.measure.ap import tally_boxes
@@ -207,22 +224,21 @@ class Detect(Task):
     ) -> tuple[Mistakes, np.ndarray]:
         from simgap.measure.ap import tally_boxes
 
-        true = [self.truth(sample) for sample in some_frames(truth.samples)]
-        found = [self.truth(sample) for sample in some_frames(predicted)]
+        true, found, frames = self.matchable(some_frames(truth.samples), some_frames(predicted))
         kinds = Counter[str]()
         scales = []
-        for pair in zip(true, found, strict=True):
-            kinds.update(error_kinds(*pair, settings.confidence))
+        for place, pair in enumerate(zip(true, found, strict=True)):
+            kinds.update(error_kinds(*pair, settings.confidence, frames[place] if frames else None))
             scales.append(log_box_scale(*pair, min(settings.confidence, PAIRING_CONFIDENCE)))
         mistakes = Mistakes(images=len(true), boxes={kind: kinds[kind] for kind in KINDS})
-        if np.isfinite(scales).any():
+        if np.isfinite(scales).any() and not frames:
             mistakes.box_scale = factor = float(np.exp(np.nanmean(scales)))
             before, after = (
                 overall(tally_boxes(true, boxes, len(truth.box_classes)))
                 for boxes in (found, [rescaled(boxes, factor) for boxes in found])
             )
             mistakes.rescaled = before, after
-        return mistakes, np.array(scales)
+        return mistakes, np.array([] if frames else scales)
 
 
 def _trainable(boxes: Boxes, size: Size) -> Boxes:

@@ -50,6 +50,7 @@ class Segment(Task):
     labels = "mask"
     default_model = "dinov2-s"
     own_model = "own-segmenter"
+    trainer_formats = ("masks",)
     paper_recipe = PAPER_RECIPE
     unused_settings = ("crop", "tiles")
     outputs = ("mask",)

@@ -10,7 +10,7 @@ import torch
 
 from simgap.core.images import resized, resized_mask
 from simgap.core.labels import NO_OBJECT, Boxes
-from simgap.data.masks.outlines import bounds
+from simgap.core.silhouettes import bounds
 from simgap.data.masks.owners import owner_map
 from simgap.models.backbones.vit import MEAN
 from simgap.train.augmentation import Rng

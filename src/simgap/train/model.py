@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from simgap.core.errors import SimgapError
 from simgap.core.images import resized
 from simgap.core.labels import Classes, central_square
 from simgap.core.tiles import merged, tile_windows
@@ -97,6 +98,10 @@ class Model:
         own: Any = None,
     ) -> "Model":
         card = ModelCard.read(folder)
+        if card.settings.trainer:
+            raise SimgapError(
+                f"{folder}: was trained by your own command; predict with that, and pass --pred"
+            )
         model = Model(
             settings or card.settings,
             card.classes,

@@ -54,7 +54,10 @@ def predict_in_parts(
     card = ModelCard.read(models[-1][0])
     samples = card.settings.task.write_predictions(out, predictions(), dataset, card.classes)
     Provenance(
-        seen_in_training=seen_in_training, validated_on=card.validated_on, crop=card.settings.crop
+        task=card.task,
+        seen_in_training=seen_in_training,
+        validated_on=card.validated_on,
+        crop=card.settings.crop,
     ).write(out)
     return samples
 

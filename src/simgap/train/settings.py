@@ -10,6 +10,7 @@ from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
 from simgap.models.catalogue import HEADS, ModelSpec, model_spec
 from simgap.tasks import Task, task_named
+from simgap.train.trainer import Trainer
 
 CHECKPOINT_SECONDS = 60
 MAX_TILES = 16
@@ -22,6 +23,7 @@ class TrainSettings(Settings):
     """The model and the recipe fill in whatever is not given."""
 
     model: str = DEFAULT_MODEL
+    trainer: Trainer | None = None  # in a study, a command that takes the model's place
     recipe: Literal["default", "paper"] = "default"
     weights: str | None = None  # of the backbone: a hub name, a folder, or "random"
     optimiser: Literal["adamw", "adam", "sgd", "sgd-momentum"] = "adamw"
@@ -68,6 +70,9 @@ class TrainSettings(Settings):
             spec = model_spec(str(values.get("model", DEFAULT_MODEL)))
         except SimgapError as error:
             raise ValueError(str(error)) from None
+        if values.get("trainer"):  # the model tells only the task
+            values = {**values, "model": task_named(spec.task).own_model}
+            spec = model_spec(values["model"])
         by_paper = values.get("recipe") == "paper"
         if spec.frozen and (by_paper or values.get("crop") or values.get("weights") == "random"):
             raise ValueError(

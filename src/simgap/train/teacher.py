@@ -5,11 +5,12 @@ that follows the student drifts with it, and wears away thin things such as peop
 """
 
 from copy import copy, deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from simgap.core.labels import IGNORE, Boxes
+from simgap.core.labels import IGNORE
 from simgap.models.device import device, own_randomness
 from simgap.train.model import Model, build_network
 
@@ -34,7 +35,7 @@ class Teacher:
         model = self._model
         if model.task.labels == "boxes":
             found = model.predict(image)
-            doubted = Boxes.of(found.xyxy, found.labels, found.scores < self._trust)
+            doubted = replace(found, ignore=found.scores < self._trust, scores=None)
             return doubted[found.scores >= DOUBT * self._trust]
         from simgap.models.crf.inference import dense_crf
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from simgap.core.images import image_size, open_image, read_image, resized, resized_mask
+from simgap.core.images import image_size, read_image, resized, resized_mask
 from simgap.core.labels import Sample
 from simgap.core.progress import track
 from simgap.core.seeds import generator
 from simgap.core.tiles import Window, tile_windows
 from simgap.data.fingerprint import pixel_digest
+from simgap.data.masks.instances import read_ids
 from simgap.data.masks.reading import require_stated_size
 from simgap.measure.resampling import some_frames
 from simgap.train.model import Model
@@ -66,6 +67,7 @@ def tiled(samples: Sequence[Sample], model: Model, folder: Path) -> tuple[list[S
         if across == 1:
             tiles.append(sample)
             continue
+        sample = replace(sample, boxes=model.task.truth(replace(sample, size=size)))
         for part, window in enumerate(_windows(sample, size, across, digests[-1])):
             tiles.append(_tile(sample, image, window, model, folder / f"{number}-{part}"))
     return tiles, digests
@@ -102,8 +104,7 @@ def _tile(sample: Sample, image: np.ndarray, window: Window, model: Model, stem:
     _save(resized(image[y0:y1, x0:x1], width, height), stem.with_suffix(".png"))
     if not (sample.instances and model.settings.spec.on_crops):
         return replace(tile, instances=None)
-    with open_image(sample.instances) as file:
-        ids = resized_mask(np.asarray(file)[y0:y1, x0:x1], width, height)
+    ids = resized_mask(read_ids(sample.instances, image.shape[1::-1])[y0:y1, x0:x1], width, height)
     _save(ids, stem.with_suffix(".ids.png"))
     return replace(tile, instances=stem.with_suffix(".ids.png"))
 

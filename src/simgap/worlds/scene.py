@@ -1,6 +1,7 @@
 """A scene as plain arrays: what a world hands to a renderer."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +12,14 @@ from simgap.core.labels import IGNORE, Classes
 Colour = tuple[float, float, float]  # linear RGB
 
 
+class MeshFile(NamedTuple):
+    """How a mesh stands to the user's file that it was read from."""
+
+    name: str | None  # within the folder of meshes
+    to_mesh: np.ndarray  # (4, 4) from the file's own coordinates
+    keypoints: dict[str, tuple[float, float, float]]  # in those coordinates
+
+
 @dataclass(frozen=True, eq=False)
 class Mesh:
     """Triangles with attributes at their corners. Both sides of a triangle reflect."""
@@ -19,6 +28,12 @@ class Mesh:
     normals: np.ndarray  # (F, 3, 3) float32 shading normals
     uv: np.ndarray  # (F, 3, 2) float32; metres along the surface for procedural shapes
     slots: np.ndarray  # (F,) index into an instance's materials
+    file: MeshFile | None = None
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """(2, 3) the least and the greatest corner."""
+        return np.array([self.corners.min(axis=(0, 1)), self.corners.max(axis=(0, 1))], float)
 
 
 @dataclass(frozen=True, eq=False)

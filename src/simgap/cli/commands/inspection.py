@@ -34,17 +34,25 @@ def check(
 
 def convert(
     data: o.Data,
-    to: Annotated[str, Option(help="coco, yolo, voc or cityscapes.")],
+    to: Annotated[
+        str,
+        Option(
+            help="coco, yolo, yolo-segment, yolo-obb, yolo-pose, bop, voc, masks or cityscapes."
+        ),
+    ],
     out: o.Out,
     classes: o.Classes = None,
     names: o.Names = None,
     clips: o.Clips = "auto",
     boxes: o.Boxes = "visible",
+    meshes: Annotated[Path | None, Option(help="For bop: the meshes, if they have moved.")] = None,
     as_json: o.Json = False,
 ) -> None:
     """Write a dataset in another format."""
     output.show(
-        api.convert(data, to, out, classes=classes, names=names, clips=clips, boxes=boxes),
+        api.convert(
+            data, to, out, classes=classes, names=names, clips=clips, boxes=boxes, meshes=meshes
+        ),
         as_json,
         output.written,
     )

@@ -13,7 +13,7 @@ from simgap.cli.options import api, given
 def train(
     data: Annotated[list[str], Argument(help=o.DATA_HELP)],
     out: o.Out,
-    task: Annotated[str | None, Option(help="segment or detect. [default: by the labels]")] = None,
+    task: o.Task = None,
     model: Annotated[str | None, Option(help="See 'simgap list models'.")] = None,
     val: Annotated[str | None, Option(help="A dataset that chooses the checkpoint.")] = None,
     init: Annotated[Path | None, Option(help="A model to go on from.")] = None,

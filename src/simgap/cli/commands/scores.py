@@ -16,6 +16,7 @@ def evaluate(
         Path | None, Option(help="COCO results, or a folder of YOLO text or masks.")
     ] = None,
     model: o.Model = None,
+    task: o.Task = None,
     against: Annotated[
         Path | None, Option(help="Other predictions or a model, to compare with.")
     ] = None,
@@ -36,7 +37,9 @@ def evaluate(
         draws=draws, confidence=confidence, max_detections=max_detections, allow_seen=allow_seen
     )
     output.show(
-        api.eval(data, pred, model, against=against, **reading, **scoring), as_json, output.score
+        api.eval(data, pred, model, task=task, against=against, **reading, **scoring),
+        as_json,
+        output.score,
     )
 
 
@@ -44,6 +47,7 @@ def gap(
     sim: Annotated[str, Option(help="The simulated dataset.")],
     real: Annotated[str, Option(help="The real dataset.")],
     model: o.Model = None,
+    task: o.Task = None,
     sim_pred: Annotated[Path | None, Option(help="Predictions on the simulated dataset.")] = None,
     real_pred: Annotated[Path | None, Option(help="Predictions on the real dataset.")] = None,
     out: Annotated[Path | None, Option(help="The report's folder. [default: runs/gap]")] = None,
@@ -63,6 +67,7 @@ def gap(
 ) -> None:
     """Score one model on simulated and on real data, and report the gap."""
     reading = given(
+        task=task,
         classes=classes,
         names=names,
         real_names=real_names,

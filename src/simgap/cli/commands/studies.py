@@ -25,6 +25,7 @@ def run(
     finish: o.Finish = None,
     camera: o.Camera = None,
     backgrounds: o.Backgrounds = None,
+    task: o.Task = None,
     boxes: o.BoxesIfGiven = None,
     set_: o.Set = None,
     scale: Annotated[
@@ -32,6 +33,9 @@ def run(
     ] = None,
     cache: o.Cache = None,
     scheduler: o.Scheduler = None,
+    allow_commands: Annotated[
+        bool, Option("--allow-commands", help="Run the trainers that the study names as commands.")
+    ] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="List the runs with their time and disk.")
     ] = False,
@@ -50,7 +54,9 @@ def run(
         unlabelled=unlabelled,
         scheduler=scheduler,
         set=o.assignments(set_) | {f"world.{key}": value for key, value in world.items()},
+        task=task,
         boxes=boxes,
+        allow_commands=allow_commands,
         scale=scale,
         cache=cache,
         dry_run=dry_run,

@@ -66,6 +66,11 @@ class ClassMap:
             category_ids=dataset.category_ids
             if set(box_classes) <= set(dataset.category_ids)
             else {},
+            keypoint_names={
+                target: names
+                for name, names in dataset.keypoint_names.items()
+                if (target := self.target(name))
+            },
             left_out=tuple(dict.fromkeys([*dataset.left_out, *lost])),
         )
 

@@ -11,9 +11,10 @@ import numpy as np
 from simgap.core.errors import SimgapError, first_line, some
 from simgap.core.files import read_text
 from simgap.core.images import image_size
-from simgap.core.labels import Boxes, Sample
+from simgap.core.labels import Boxes, Sample, column
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, images, subfolders, unread_notes
+from simgap.data.formats.bop_export import write_bop
 from simgap.data.formats.layout import Format, Hints
 
 T = TypeVar("T")
@@ -150,16 +151,22 @@ def _scene_labels(scene: Path) -> dict[int, Boxes]:
                 f"{extents_file}: lists other objects for image {number} than {poses_file.name} "
                 "does; make it again"
             )
-    return {number: _boxes(own, extents.get(number, [])) for number, own in poses.items()}
+    masks = child(scene, "mask_visib")
+    return {
+        number: _boxes(own, extents.get(number, []), masks and masks / f"{number:06d}")
+        for number, own in poses.items()
+    }
 
 
-def _boxes(poses: list[_Pose], extents: list[_Extent]) -> Boxes:
-    """An object that is wholly hidden has the box -1, -1, -1, -1, and is left out."""
+def _boxes(poses: list[_Pose], extents: list[_Extent], masks: Path | None) -> Boxes:
+    """An object that is wholly hidden has the box -1, -1, -1, -1, and is left out. `masks` is how
+    the names of their files start."""
 
     def corners(xywh: list[Xywh]) -> np.ndarray:
         start, sides = np.reshape(xywh, (-1, 2, 2)).transpose(1, 0, 2)
         return np.hstack([start, start + sides])
 
+    files = (Path(f"{masks}_{number:06d}.png") for number in range(len(poses)))
     visibility = np.array([extent.visib_fract for extent in extents])
     boxes = replace(
         Boxes.of(
@@ -169,6 +176,7 @@ def _boxes(poses: list[_Pose], extents: list[_Extent]) -> Boxes:
         ),
         full_xyxy=corners([extent.bbox_obj for extent in extents]),
         visibility=visibility,
+        mask_files=column(files) if masks else None,
     )
     return boxes[(boxes.wh >= 0).all(axis=1)]
 
@@ -188,5 +196,9 @@ def _with_targets(dataset: Dataset, file: Path | None) -> Dataset:
 
 
 FORMAT = Format(
-    "SPLIT/SCENE/rgb, scene_gt.json, scene_gt_info.json", lambda path: bool(_scenes(path)), _read
+    "SPLIT/SCENE/rgb, scene_gt.json, scene_gt_info.json",
+    lambda path: bool(_scenes(path)),
+    _read,
+    write_bop,
+    ("masks", "poses", "amodal boxes"),
 )

@@ -9,9 +9,11 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from simgap.core.errors import SimgapError, some
 from simgap.core.files import read_bytes, write_json
-from simgap.core.labels import Boxes, Sample
+from simgap.core.labels import Boxes, Classes, Sample
 from simgap.data.classes.mapping import by_name
 from simgap.data.classes.tables import MAX_MASK_CLASSES, key, listed
 from simgap.data.dataset import Dataset
@@ -21,6 +23,7 @@ from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
 from simgap.data.formats.layout import Format, Hints, is_true, require_once, rotation_notes, upright
 from simgap.data.masks import outlines
+from simgap.data.masks.instances import unmasked, with_outlines
 
 _OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
 
@@ -65,9 +68,9 @@ def _read(path: Path, hints: Hints) -> Dataset:
     notes = tuple(note for part in parts for note in part.notes)
     agreed = all(part.category_ids == parts[0].category_ids for part in parts)
     ids = parts[0].category_ids if agreed else {}
-    return with_masks(
-        Dataset(path, "coco", tuple(samples), (), tuple(classes.members), ids, notes=notes)
-    )
+    keypoints = {name: own for part in parts for name, own in part.keypoint_names.items()}
+    whole = Dataset(path, "coco", tuple(samples), (), tuple(classes.members), ids, notes=notes)
+    return with_masks(replace(whole, keypoint_names=keypoints))
 
 
 def read_file(path: Path, hints: Hints) -> Dataset:
@@ -123,7 +126,14 @@ def dataset_of(content: CocoFile, path: Path, hints: Hints, scored: bool) -> Dat
             "to ignore them, set 'iscrowd'"
         )
     ids = {spelling[key(name)]: number for number, name in reversed(named.items())}
-    return Dataset(path, "coco", samples, (), classes, ids, notes=tuple(notes))
+    keypoints = {
+        spelling[key(named[category.id])]: tuple(map(str, category.keypoints))
+        for category in content.categories
+        if category.keypoints
+    }
+    return Dataset(
+        path, "coco", samples, (), classes, ids, notes=tuple(notes), keypoint_names=keypoints
+    )
 
 
 def _shared_ids(content: CocoFile, named: dict[int, str], path: Path) -> list[str]:
@@ -205,6 +215,7 @@ def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:
     image_ids = (
         own_ids if len(set(own_ids) - {None}) == len(own_ids) else range(1, len(own_ids) + 1)
     )
+    keypoints = [dataset.keypoint_names.get(name, ()) for name in dataset.box_classes]
     images = []
     annotations = []
     for sample, image_id, file_name in zip(dataset.samples, image_ids, file_names, strict=True):
@@ -213,7 +224,7 @@ def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:
         images.append(
             {"id": image_id, "file_name": file_name, "width": width, "height": height, **clip}
         )
-        annotations += _annotations(sample, image_id, ids)
+        annotations += _annotations(sample, image_id, ids, keypoints)
     return {
         "info": {"description": "Written by simgap", "format_version": 1},
         "licenses": [],
@@ -222,12 +233,17 @@ def document(dataset: Dataset, file_names: list[str]) -> dict[str, Any]:
             {"id": n, **annotation} for n, annotation in enumerate(annotations, start=1)
         ],
         "categories": [
-            {"id": i, "name": name} for i, name in zip(ids, dataset.box_classes, strict=True)
+            {"id": i, "name": name, **({"keypoints": points, "skeleton": []} if points else {})}
+            for i, name, points in zip(ids, dataset.box_classes, keypoints, strict=True)
         ],
     }
 
 
-def _annotations(sample: Sample, image_id: Any, category_ids: list[int]) -> list[dict[str, Any]]:
+def _annotations(
+    sample: Sample, image_id: Any, category_ids: list[int], keypoints: list[Classes]
+) -> list[dict[str, Any]]:
+    if sample.boxes and sample.boxes.outlines is None and not unmasked(sample).all():
+        sample = replace(sample, boxes=with_outlines(sample, sized(sample)))
     boxes = per_class(sample, len(category_ids))
     columns: dict[str, list] = {
         "category_id": [category_ids[label] for label in boxes.labels],
@@ -241,6 +257,13 @@ def _annotations(sample: Sample, image_id: Any, category_ids: list[int]) -> list
         columns["score"] = boxes.scores.tolist()
     if boxes.outlines is not None:
         columns["segmentation"] = [json.loads(outline) or [] for outline in boxes.outlines]
+    if boxes.keypoints is not None:
+        own = [
+            p[: len(keypoints[k]) or None]
+            for p, k in zip(boxes.keypoints, boxes.labels, strict=True)
+        ]
+        columns["keypoints"] = [points.ravel().tolist() for points in own]
+        columns["num_keypoints"] = [int(np.count_nonzero(points[:, 2])) for points in own]
     rows = zip(*columns.values(), strict=True)
     return [{"image_id": image_id, **dict(zip(columns, row, strict=True))} for row in rows]
 
@@ -258,4 +281,10 @@ def _write(dataset: Dataset, out: Path) -> list[str]:
     return ["COCO holds no semantic masks"] if dataset.mask_classes and not from_outlines else []
 
 
-FORMAT = Format("a JSON file, or a folder with one for each split", _recognises, _read, _write)
+FORMAT = Format(
+    "a JSON file, or a folder with one for each split",
+    _recognises,
+    _read,
+    _write,
+    ("clips", "masks", "keypoints"),
+)

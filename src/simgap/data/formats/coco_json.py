@@ -13,10 +13,11 @@ import numpy as np
 from simgap.core.errors import SimgapError, first_line, some
 from simgap.core.files import read_text
 from simgap.core.labels import Boxes
+from simgap.core.silhouettes import outline_turns
 from simgap.data.formats.layout import starts_with
-from simgap.data.masks import outlines
 
 Id = int | float | str
+MAX_KEYPOINTS = 1000
 NO_OUTLINE = msgspec.Raw(b"null")
 _OTHER_TOOLS = {
     rb'"bbox_visib"|"cam_R_m2c"|"cam_K"': "one of BOP's files; pass the dataset's folder",
@@ -54,6 +55,7 @@ class ImageRecord(msgspec.Struct, gc=False):
 class Category(msgspec.Struct):
     id: int
     name: str | int
+    keypoints: list[str | int] | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -65,6 +67,7 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: bool | float | None = False
     ignore: Any = None  # pycocotools overwrites it with iscrowd
     segmentation: msgspec.Raw = NO_OUTLINE
+    keypoints: list[float] | None = None
     file_name: str | None = None
     attributes: Any = None  # in CVAT's exports
     scene_id: Id | None = None  # in BOP's results
@@ -106,54 +109,84 @@ def column(records: list[Annotation], name: str) -> list[Any]:
 
 
 def to_boxes(records: list[Annotation], labels: np.ndarray, path: Path, scored: bool) -> Boxes:
-    """All of a file's annotations. Predictions keep their scores; truth its areas and outlines."""
+    """All of a file's annotations. Predictions keep their scores, and truth its areas."""
+    xywh, areas = _extents(records, path)
+    xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+    shapes = np.fromiter(map(bytes, column(records, "segmentation")), object, len(records))
+    boxes = replace(
+        Boxes.of(xyxy, labels),
+        sizes=xywh[:, 2:].copy(),
+        outlines=shapes if max(map(len, shapes), default=0) > len(NO_OUTLINE) else None,
+    )
+    if scored:
+        scores = np.array(column(records, "score"), np.float64)
+        if len(bad := np.flatnonzero(~np.isfinite(scores))):
+            raise SimgapError(f"{path}: prediction {bad[0]} has no score; give each one a 'score'")
+        return replace(boxes, scores=scores, areas=areas)
+    stated = np.array(column(records, "area"), np.float64)
+    return replace(
+        boxes,
+        ignore=np.array(column(records, "iscrowd"), bool),
+        areas=np.where(np.isnan(stated), areas, stated),
+        keypoints=_keypoints(records, path),
+    )
+
+
+def _extents(records: list[Annotation], path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Boxes (N, 4) as x, y, width and height, and areas. As in pycocotools, an annotation with
+    no box takes both from its mask."""
     given = column(records, "bbox")
+    areas = {}
     if not all(given) or set(map(len, given)) - {4}:
-        given = [
-            box if box and len(box) == 4 else _box_of(r, path)
-            for box, r in zip(given, records, strict=True)
-        ]
+        for row, box in enumerate(given):
+            if not box or len(box) != 4:
+                given[row], areas[row] = _extent_of(records[row], path)
     xywh = np.fromiter(chain.from_iterable(given), np.float64, 4 * len(records)).reshape(-1, 4)
     if len(bad := np.flatnonzero(~np.isfinite(xywh).all(axis=1) | (xywh[:, 2:] < 0).any(axis=1))):
         raise SimgapError(
             f"{path}: annotation {bad[0]} has the box {xywh[bad[0]].tolist()}; correct that box"
         )
-    xyxy = np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
-    boxes = replace(Boxes.of(xyxy, labels), sizes=xywh[:, 2:].copy())
-    if scored:
-        scores = np.array(column(records, "score"), np.float64)
-        if len(bad := np.flatnonzero(~np.isfinite(scores))):
-            raise SimgapError(f"{path}: prediction {bad[0]} has no score; give each one a 'score'")
-        return replace(boxes, scores=scores)
-    areas = np.array(column(records, "area"), np.float64)
-    shapes = np.fromiter(map(bytes, column(records, "segmentation")), object, len(records))
-    return replace(
-        boxes,
-        ignore=np.array(column(records, "iscrowd"), bool),
-        areas=np.where(np.isnan(areas), boxes.area, areas),
-        outlines=shapes if any(len(shape) > len(NO_OUTLINE) for shape in shapes) else None,
-    )
+    all_areas = xywh[:, 2] * xywh[:, 3]
+    all_areas[list(areas)] = list(areas.values())
+    return xywh, all_areas
 
 
-def _box_of(record: Annotation, path: Path) -> tuple[float, ...]:
-    """The box round an annotation's outline."""
+def _extent_of(record: Annotation, path: Path) -> tuple[tuple[float, ...], float]:
+    from simgap.core import runs
+
     outline = msgspec.json.decode(record.segmentation)
     try:
         if record.bbox or not outline:
             raise ValueError
         if isinstance(outline, dict):
-            height, width = outline["size"]
-            x0, y0, x1, y1 = outlines.bounds(outlines.region(outline, (width, height), path))
-        else:
-            points = np.hstack(outline).astype(float).reshape(-1, 2)
-            (x0, y0) = points.min(axis=0)
-            (x1, y1) = points.max(axis=0)
+            height, width = map(int, outline["size"])
+            turns = outline_turns(bytes(record.segmentation), (width, height), path)
+            x0, y0, x1, y1 = runs.bounds(turns, height)
+            return (x0, y0, x1 - x0, y1 - y0), runs.area(turns)
+        points = np.hstack(outline).astype(float).reshape(-1, 2)
+        sides = np.ptp(points, axis=0)
     except (ValueError, TypeError, KeyError):
         raise SimgapError(
             f"{path}: an annotation of image {record.image_id} has no box of four numbers, and no "
             "segmentation to take one from; correct that annotation"
         ) from None
-    return x0, y0, x1 - x0, y1 - y0
+    return (*points.min(axis=0), *sides), sides.prod()
+
+
+def _keypoints(records: list[Annotation], path: Path) -> np.ndarray | None:
+    """(N, K, 3), where a class with fewer has the last ones absent."""
+    given = column(records, "keypoints")
+    if not any(given):
+        return None
+    values = np.zeros((len(given), max(len(own or ()) for own in given)))
+    for row, own in enumerate(given):
+        if len(own or ()) % 3 or len(own or ()) > 3 * MAX_KEYPOINTS:
+            raise SimgapError(
+                f"{path}: annotation {row} has {len(own)} values of keypoints; give x, y and "
+                f"visibility for each of at most {MAX_KEYPOINTS}"
+            )
+        values[row, : len(own or ())] = own or ()
+    return values.reshape(len(given), -1, 3)
 
 
 def by_image(boxes: Boxes, owners: np.ndarray, count: int) -> list[Boxes]:

@@ -30,6 +30,9 @@ class Format(NamedTuple):
     recognises: Callable[[Path], bool]
     read: Callable[[Path, Hints], Dataset]
     write: Callable[[Dataset, Path], list[str]] | None = None  # returns what could not be kept
+    holds: tuple[
+        str, ...
+    ] = ()  # what it writes of objects' "masks", "keypoints", "poses" and so on
 
 
 def never(path: Path) -> bool:

@@ -7,12 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from simgap.core.errors import SimgapError, some
+from simgap.core.files import write_json
+from simgap.core.images import write_png
 from simgap.core.labels import IGNORE, Sample
 from simgap.data.classes.tables import CITYSCAPES_IDS, CITYSCAPES_TRAIN_IDS, ClassTable, own_table
 from simgap.data.dataset import Dataset
 from simgap.data.folders import child, folder_split, images, split_in, subfolders, unread_notes
+from simgap.data.formats.export import by_split, copy_photo, export_names
 from simgap.data.formats.layout import Format, Hints, never, no_table, paired
-from simgap.data.masks.reading import pack_colours, stored_values
+from simgap.data.masks.reading import pack_colours, read_truth, stored_values
 
 _PHOTO_FOLDERS = ("images", "image", "imgs", "img", "img_dir", "rgb", "photos", "frames")
 _MASK_FOLDERS = (
@@ -134,7 +137,18 @@ def table_by_colours(masks: dict[str, Path]) -> ClassTable | None:
     return CITYSCAPES_IDS if is_cityscapes else None
 
 
-MASKS = Format("images/ and masks/, with a class table", lambda path: bool(_parts(path)), _read)
+def _write(dataset: Dataset, out: Path) -> list[str]:
+    for split, part in by_split(dataset.labelled("mask")).items():
+        for sample, name in zip(part.samples, export_names(part), strict=True):
+            copy_photo(sample, out / (split or "") / "images", name)
+            write_png(out / (split or "") / "masks" / f"{name}.png", read_truth(sample))
+    write_json(out / "classes.json", dataset.mask_classes)
+    return ["a folder of masks holds no boxes"] if dataset.box_classes else []
+
+
+MASKS = Format(
+    "images/ and masks/, with a class table", lambda path: bool(_parts(path)), _read, _write
+)
 GTA5 = Format("images/ and labels/ of Cityscapes ids", never, partial(_read, known=CITYSCAPES_IDS))
 BDD = Format(
     "images/ and labels/ or colormaps/ of Cityscapes train ids",

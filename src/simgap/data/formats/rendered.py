@@ -10,10 +10,12 @@ import numpy as np
 
 from simgap.core.errors import SimgapError, first_line
 from simgap.core.files import check_version, read_text, read_yaml
-from simgap.core.labels import Boxes, Sample
+from simgap.core.labels import Boxes, Sample, column
+from simgap.core.poses import Pose
 from simgap.data.classes.tables import listed
 from simgap.data.dataset import Dataset
 from simgap.data.formats import coco
+from simgap.data.formats.coco_json import NO_OUTLINE
 from simgap.data.formats.layout import Format, Hints
 
 FORMAT_VERSION = 1
@@ -26,6 +28,8 @@ class _Extra(msgspec.Struct, gc=False):
     instance_id: int
     visible_fraction: float
     full_bbox: tuple[float, float, float, float]
+    full_segmentation: msgspec.Raw = NO_OUTLINE
+    pose: Pose | None = None
 
 
 class _Extras(msgspec.Struct):
@@ -46,8 +50,11 @@ def _extras_by_frame(path: Path) -> dict[Any, list[_Extra]]:
 
 def _with_extras(boxes: Boxes, extras: list[_Extra]) -> Boxes:
     xywh = np.array([extra.full_bbox for extra in extras])
+    has_poses = all(extra.pose for extra in extras)
     return replace(
         boxes,
+        poses=column(extra.pose for extra in extras) if has_poses else None,
+        full_outlines=column(bytes(e.full_segmentation) for e in extras) if has_poses else None,
         full_xyxy=np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
         visibility=np.array([extra.visible_fraction for extra in extras]),
         instance_ids=np.array([extra.instance_id for extra in extras]),

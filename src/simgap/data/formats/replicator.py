@@ -9,12 +9,12 @@ from simgap.core.errors import SimgapError
 from simgap.core.files import read_json
 from simgap.core.images import SUFFIXES
 from simgap.core.labels import Sample
+from simgap.core.silhouettes import bounds
 from simgap.data.classes.tables import packed
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, folder_split, unread_notes
 from simgap.data.formats.frame_masks import FrameMask, load_array, with_frame_masks
 from simgap.data.formats.layout import Format, Hints, Object, corners, with_objects
-from simgap.data.masks.outlines import bounds
 
 # A camera's name may come first, and each timed trigger's number before the frame's.
 _FILE = re.compile(

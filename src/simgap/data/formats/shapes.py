@@ -12,6 +12,7 @@ import numpy as np
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import MAX_PIXELS, image_size
 from simgap.core.labels import IGNORE, Boxes, Classes, Sample
+from simgap.core.silhouettes import bounds
 from simgap.data.classes.tables import key
 from simgap.data.dataset import Dataset
 from simgap.data.folders import files, folder_split, images, name_of
@@ -24,7 +25,7 @@ from simgap.data.formats.layout import (
     tails,
     with_objects,
 )
-from simgap.data.masks.outlines import bounds, region, turned
+from simgap.data.masks.outlines import region, turned
 
 ELLIPSE_POINTS = 64
 SNIFFED_FILES = 20

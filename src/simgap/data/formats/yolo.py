@@ -1,19 +1,20 @@
 """YOLO text labels, in the layouts of Ultralytics and Darknet."""
 
-import json
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from simgap.core.errors import SimgapError, some
-from simgap.core.files import read_bytes, read_yaml, write_yaml
+from simgap.core.files import read_bytes, read_yaml
 from simgap.core.images import image_size
-from simgap.core.labels import Boxes, Sample
+from simgap.core.labels import Boxes, Sample, column
 from simgap.data.classes.tables import ClassTable, own_table, read_table, table_from
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.folders import (
@@ -25,12 +26,12 @@ from simgap.data.folders import (
     nearby_images,
     split_named,
 )
-from simgap.data.formats.export import by_split, copy_photo, export_names, sized
 from simgap.data.formats.layout import (
     Format,
     Hints,
     assign_splits,
     listed_splits,
+    never,
     no_table,
     numbers,
     split_lists,
@@ -42,6 +43,14 @@ from simgap.data.formats.yolo_config import (
     declared_files,
     split_entries,
     stray_note,
+)
+from simgap.data.formats.yolo_export import (
+    Rows,
+    box_rows,
+    keypoint_rows,
+    oriented_rows,
+    polygon_rows,
+    write_yolo,
 )
 
 _PAIRED_FOLDERS = {"images", "labels", "annotations", "jpegimages"}
@@ -221,7 +230,7 @@ def _dataset(
             rows = _rows(labels[name], index, False, keypoints)
             distinct = list(dict.fromkeys(rows))  # as Ultralytics takes them
             repeats += len(rows) - len(distinct)
-            boxes = _true_boxes(distinct, size)
+            boxes = in_pixels(_boxes(distinct), size)
         if boxes is None and splits[name] in labelled_splits:
             boxes = Boxes.of([], [])
             backgrounds += 1
@@ -250,22 +259,29 @@ class _Row(NamedTuple):
     score: float
 
 
-def read_predictions(path: Path, index: dict[int, int], keypoints: int = 0) -> Boxes:
+def read_predictions(path: Path, index: dict[int, int], keypoints: int, masks: bool) -> Boxes:
     """One file's boxes, normalised. `keypoints` is how many values may follow each."""
     rows = _rows(path, index, True, keypoints)
-    scores = [row.score for row in rows]
-    return Boxes.of([row.box for row in rows], [row.label for row in rows], scores=scores)
+    return replace(_boxes(rows, masks), scores=np.array([row.score for row in rows]))
 
 
-def _true_boxes(rows: list[_Row], size: tuple[int, int]) -> Boxes:
-    boxes = Boxes.of([row.box for row in rows], [row.label for row in rows]).moved(size, 0)
-    if all(len(row.values) == 4 for row in rows):
+def _boxes(rows: list[_Row], masks: bool = True) -> Boxes:
+    boxes = Boxes.of([row.box for row in rows], [row.label for row in rows])
+    if not masks or all(len(row.values) == 4 for row in rows):
         return boxes
-    outlines = (
-        [(np.reshape(row.values, (-1, 2)) * size).ravel().tolist()] if row.values[4:] else None
-        for row in rows
-    )
-    return replace(boxes, outlines=np.array([json.dumps(o).encode() for o in outlines], object))
+    polygons = (row.values if row.values[4:] else () for row in rows)
+    return replace(boxes, outlines=column(map(msgspec.json.encode, polygons)))
+
+
+def in_pixels(boxes: Boxes, size: tuple[int, int]) -> Boxes:
+    """From normalised boxes and polygons."""
+
+    def scaled(polygon: bytes) -> bytes:
+        points = np.reshape(msgspec.json.decode(polygon), (-1, 2)) * size
+        return msgspec.json.encode([points.ravel().tolist()] if len(points) else None)
+
+    outlines = None if boxes.outlines is None else column(map(scaled, boxes.outlines))
+    return replace(boxes.moved(size, 0), outlines=outlines)
 
 
 def row_words(path: Path) -> Iterator[tuple[str, list[str]]]:
@@ -310,41 +326,13 @@ def _corners(values: list[float], where: str) -> tuple[float, ...]:
     return x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
-def _write(dataset: Dataset, out: Path) -> list[str]:
-    config: dict[str, object] = {}
-    regions = 0
-    for split, part in by_split(dataset.labelled("boxes")).items():
-        (folder := out / "labels" / (split or "")).mkdir(parents=True, exist_ok=True)
-        if split:
-            config[split] = f"images/{split}"
-        for sample, name in zip(part.samples, export_names(part), strict=True):
-            assert sample.boxes is not None
-            copy_photo(sample, out / "images" / (split or ""), name)
-            # VOC's difficult objects are still objects; a crowd or a DontCare region is not one.
-            objects = (
-                sample.boxes if dataset.format == "voc" else sample.boxes[~sample.boxes.ignore]
-            )
-            objects = objects[objects.labels >= 0]
-            regions += int(sample.boxes.ignore.sum())
-            size = UNKNOWN_SIZE if sample.size == UNKNOWN_SIZE else sized(sample)
-            (folder / f"{name}.txt").write_text(_lines(objects, size))
-    config = config or {"train": "images", "val": "images"}
-    write_yaml(out / "data.yaml", {**config, "names": dict(enumerate(dataset.box_classes))})
-    fate = "are ordinary boxes" if dataset.format == "voc" else "were left out"
-    lost = [f"YOLO has no ignore regions, so {regions} {fate}"] if regions else []
-    if dataset.splits() and (unsplit := sum(not sample.split for sample in dataset.samples)):
-        lost.append(f"{unsplit} images have no split, so data.yaml does not name them")
-    if dataset.mask_classes:
-        lost.append("YOLO boxes hold no masks or outlines")
-    return lost
+def _written(layout: str, rows: Rows, *holds: str, recognises: Any = never) -> Format:
+    return Format(layout, recognises, _read, partial(write_yolo, rows), holds)
 
 
-def _lines(boxes: Boxes, size: tuple[int, int]) -> str:
-    values = np.hstack([boxes.xyxy[:, :2] + boxes.wh / 2, boxes.wh]) / np.tile(size, 2)
-    rows = zip(boxes.labels, values, strict=True)
-    return "".join(f"{label} {' '.join(f'{v:.8f}' for v in row)}\n" for label, row in rows)
-
-
-FORMAT = Format(
-    "data.yaml with images/ and labels/, or Darknet's obj.names", _recognises, _read, _write
+FORMAT = _written(
+    "data.yaml with images/ and labels/, or Darknet's obj.names", box_rows, recognises=_recognises
 )
+SEGMENT = _written("as yolo, with a polygon for each object", polygon_rows, "masks")
+OBB = _written("as yolo, with the four corners of each oriented box", oriented_rows)
+POSE = _written("as yolo, with keypoints after each box", keypoint_rows, "keypoints")

@@ -1,38 +1,40 @@
 """Which object each pixel belongs to."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from simgap.core.errors import SimgapError
-from simgap.core.images import open_image
 from simgap.core.labels import NO_OBJECT, UNKNOWN, Boxes, Sample
+from simgap.core.silhouettes import Size
+from simgap.data.masks.instances import read_ids, unmasked, with_silhouettes
 
 
-def owner_map(sample: Sample, boxes: Boxes, size: tuple[int, ...]) -> np.ndarray:
-    """(H, W) rows of `boxes`, from the sample's instance masks, or else from the boxes alone."""
+def owner_map(sample: Sample, boxes: Boxes, size: Size) -> np.ndarray:
+    """(H, W) rows of `boxes`, from the objects' masks, or else from the boxes alone."""
     if sample.instances and boxes.instance_ids is not None:
-        return _from_instances(sample, boxes, size)
-    return _from_boxes(boxes, size)
+        rows = np.full(1 << 16, UNKNOWN, np.int16)  # an object with no box is not background either
+        rows[0] = NO_OBJECT
+        rows[boxes.instance_ids] = np.where(boxes.ignore, UNKNOWN, np.arange(len(boxes)))
+        return rows[read_ids(sample.instances, size)]
+    return _from_shapes(replace(sample, boxes=boxes), size)
 
 
-def _from_instances(sample: Sample, boxes: Boxes, size: tuple[int, ...]) -> np.ndarray:
-    assert sample.instances
-    with open_image(sample.instances) as file:
-        ids = np.asarray(file)
-    if ids.shape != size[::-1]:
-        raise SimgapError(f"{sample.instances}: not the size of its image; render it again")
-    rows = np.full(1 << 16, UNKNOWN, np.int16)  # an object with no box is not background either
-    rows[0] = NO_OBJECT
-    rows[boxes.instance_ids] = np.where(boxes.ignore, UNKNOWN, np.arange(len(boxes)))
-    return rows[ids]
-
-
-def _from_boxes(boxes: Boxes, size: tuple[int, ...]) -> np.ndarray:
-    """The ellipse in a box stands for its object, and of the corners nothing is known."""
+def _from_shapes(sample: Sample, size: Size) -> np.ndarray:
+    """With no mask, the ellipse in a box stands for its object, and of the corners nothing is
+    known. A small object wins the pixels that it shares."""
+    boxes = with_silhouettes(sample, size)
+    assert boxes.masks is not None
+    is_bare = unmasked(sample)
     owners = np.full(size[::-1], NO_OBJECT, np.int16)
-    for x0, y0, x1, y1 in np.rint(boxes.xyxy).clip(0).astype(int):
-        owners[y0:y1, x0:x1] = UNKNOWN
-    for row in np.argsort(-boxes.wh.prod(axis=1)):  # a small object wins the pixels that it shares
-        if not boxes.ignore[row]:
-            cv2.ellipse(owners, (boxes.centres[row] - 0.5, boxes.wh[row], 0), int(row), -1)
+    for mask in boxes.masks:
+        inside, window = mask.placed(size)
+        owners[window][inside] = UNKNOWN
+    by_area = np.argsort(-boxes.wh.prod(axis=1))
+    for row in by_area[~boxes.ignore[by_area]].tolist():
+        if is_bare[row]:
+            cv2.ellipse(owners, (boxes.centres[row] - 0.5, boxes.wh[row], 0), row, -1)
+        else:
+            inside, window = boxes.masks[row].placed(size)
+            owners[window][inside] = row
     return owners

@@ -27,12 +27,13 @@ from simgap.data.predictions.readings import Pairs, beats, proved
 
 
 def read_predicted_boxes(
-    path: Path, truth: Dataset, names: ClassTable | None, mapped: Classes
+    path: Path, truth: Dataset, names: ClassTable | None, mapped: Classes, masks: bool = False
 ) -> Dataset:
     """Boxes in their own classes, under the names of the `truth` samples that they are for.
-    `mapped` are the classes that the truth will be scored in, if not its own."""
+    `mapped` are the classes that the truth will be scored in, if not its own. YOLO's polygons
+    are kept only for `masks`."""
     found, as_written = (
-        _yolo(path, truth, names, mapped) if path.is_dir() else _coco(path, truth, names)
+        _yolo(path, truth, names, mapped, masks) if path.is_dir() else _coco(path, truth, names)
     )
     _, pairs = _in_frame(found, as_written)
     require_convention = require_yolo_columns if path.is_dir() else require_coco_boxes
@@ -55,7 +56,7 @@ def _in_frame_of(own: Sample, true: Sample, found: Dataset) -> Sample:
     boxes = own.boxes
     if boxes is not None and own.size != true.size:
         if own.size == UNKNOWN_SIZE:
-            boxes = boxes.moved(sized(true), 0)
+            boxes = yolo.in_pixels(boxes, sized(true))
         elif true.size == UNKNOWN_SIZE:
             width, height = own.size or sized(true)
             boxes = boxes.moved((1 / width, 1 / height), 0)
@@ -172,12 +173,12 @@ def _names_by_id(truth: Dataset, own_ids: bool = True) -> dict[int | str, str]:
 
 
 def _yolo(
-    folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes
+    folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes, masks: bool
 ) -> tuple[Dataset, Pairs]:
     """A box with keypoints may have as many values as a polygon, so the true objects must tell."""
 
     def read(keypoints: int) -> tuple[Dataset, Pairs]:
-        return _paired(_yolo_files(folder, truth, names, mapped, keypoints), truth)
+        return _paired(_yolo_files(folder, truth, names, mapped, keypoints, masks), truth)
 
     if truth.has_keypoints:
         return read(yolo.keypoint_values(truth.path))
@@ -198,7 +199,12 @@ def _yolo(
 
 
 def _yolo_files(
-    folder: Path, truth: Dataset, names: ClassTable | None, mapped: Classes, keypoints: int
+    folder: Path,
+    truth: Dataset,
+    names: ClassTable | None,
+    mapped: Classes,
+    keypoints: int,
+    masks: bool,
 ) -> Dataset:
     table = names or yolo.names_in(folder)
     found = yolo.label_files(folder)
@@ -207,7 +213,9 @@ def _yolo_files(
     classes, index = yolo.numbering(table or _table_of(truth))
     samples = tuple(
         Sample(
-            name_of(name), boxes=yolo.read_predictions(file, index, keypoints), size=UNKNOWN_SIZE
+            name_of(name),
+            boxes=yolo.read_predictions(file, index, keypoints, masks),
+            size=UNKNOWN_SIZE,
         )
         for name, file in found.items()
     )

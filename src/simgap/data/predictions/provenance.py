@@ -24,6 +24,7 @@ def prediction_names(dataset: Dataset) -> list[str]:
 
 class Provenance(Settings):
     format_version: int = FORMAT_VERSION
+    task: str | None = None
     seen_in_training: list[str] = Field(default_factory=list)  # by their prediction names
     validated_on: str | None = None  # the real labels that chose the model's checkpoint
     crop: int | None = None  # the model saw only a central square of this side

@@ -31,7 +31,7 @@ def accelerate(model: Any, backbone: str, mixed_precision: bool = True) -> Any:
     if hasattr(model, "roi_heads"):
         pool = model.roi_heads.box_roi_pool
         head = model.roi_heads.box_head
-        heavy += [model.rpn.head, head]
+        heavy += [model.rpn.head, head, *filter(None, [model.roi_heads.mask_head])]
         if on_cpu:
             pool.forward = partial(_pool, pool.featmap_names)
             head.forward = partial(_box_head, head)

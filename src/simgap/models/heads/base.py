@@ -46,6 +46,11 @@ class Blueprint(NamedTuple):
     fast: bool = True  # else plain float32 and stock kernels, which ONNX can hold
     own: object = None  # the user's module
 
+    @property
+    def gives_masks(self) -> bool:
+        """Whether `infer` gives each object's mask too, as a square that spans its box."""
+        return self.spec.task == "instances"
+
     def build(self) -> Head:
         module, _, function = HEADS[self.spec.head].builder.partition(":")
         return getattr(import_module(f"simgap.models.heads.{module}"), function)(self)

@@ -10,6 +10,7 @@ from torchvision.models import detection
 from torchvision.models.detection import backbone_utils
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.models.detection.transform import GeneralizedRCNNTransform
 from torchvision.ops import MultiScaleRoIAlign
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool, LastLevelP6P7
@@ -23,6 +24,7 @@ from simgap.models.heads.base import Blueprint, Head
 RATIOS = (0.5, 1.0, 2.0)
 ALL_SIZES = (32, 64, 128, 256, 512)
 MIN_SCORE = 0.05
+TWO_STAGE = {"fasterrcnn": detection.FasterRCNN, "maskrcnn": detection.MaskRCNN}
 
 
 class _KeepSize(GeneralizedRCNNTransform):
@@ -30,6 +32,10 @@ class _KeepSize(GeneralizedRCNNTransform):
 
     def resize(self, image: Tensor, target: Any = None) -> tuple[Tensor, Any]:
         return image, target
+
+    def postprocess(self, result: Any, *sizes: Any) -> Any:
+        """Masks stay as small squares that span their boxes."""
+        return result
 
 
 class _LastMap(nn.Module):
@@ -54,7 +60,7 @@ def stock_detector(
     backbone, options = (
         _paper_parts(name, weights) if name in PAPER else _timm_parts(name, classes, weights, width)
     )
-    if spec.head == "fasterrcnn":
+    if spec.head in TWO_STAGE:
         counts = {
             f"rpn_{cut}_nms_top_n_{mode}": round(n * regions / 512)
             for cut in ("pre", "post")
@@ -66,7 +72,7 @@ def stock_detector(
             **counts,
             **options,
         }
-        model = detection.FasterRCNN(backbone, **options)
+        model = TWO_STAGE[spec.head](backbone, **options)
     elif spec.head == "ssd":
         model = detection.ssd.SSD(
             backbone, size=(320, 320), num_classes=classes + 1, detections_per_img=100, **options
@@ -113,15 +119,14 @@ def _timm_parts(
     name: str, classes: int, weights: Path | None, width: int
 ) -> tuple[nn.Module, dict[str, Any]]:
     spec = model_spec(name)
-    extra = {"fasterrcnn": LastLevelMaxPool(), "ssd": None}.get(
-        spec.head, LastLevelP6P7(width, width)
-    )
+    extras = dict.fromkeys(TWO_STAGE, LastLevelMaxPool()) | {"ssd": None}
+    extra = extras.get(spec.head, LastLevelP6P7(width, width))
     pyramid = TimmPyramid(spec.backbone, weights, width, extra)
     if spec.head == "ssd":
         return _LastMap(pyramid), {
             "anchor_generator": AnchorGenerator(((16, *ALL_SIZES),), (RATIOS,))
         }
-    if spec.head != "fasterrcnn":
+    if spec.head not in TWO_STAGE:
         return pyramid, {}
     sizes = tuple((2 * stride, 3 * stride, 5 * stride) for stride in (8, 16, 32, 64))
     return pyramid, {
@@ -130,41 +135,64 @@ def _timm_parts(
         "box_roi_pool": MultiScaleRoIAlign(["0", "1", "2"], 7, 2),
         "box_head": TwoMLPHead(width * 49, 4 * width),
         "box_predictor": FastRCNNPredictor(4 * width, classes + 1),
+        **(_mask_branch(classes, width) if spec.head == "maskrcnn" else {}),
+    }
+
+
+def _mask_branch(classes: int, width: int) -> dict[str, Any]:
+    return {
+        "mask_roi_pool": MultiScaleRoIAlign(["0", "1", "2"], 14, 2),
+        "mask_head": MaskRCNNHeads(width, (width,) * 4, 1),
+        "mask_predictor": MaskRCNNPredictor(width, width, classes + 1),
     }
 
 
 class Detector(Head):
     """A torchvision detector behind the interface that the training loop uses."""
 
-    def __init__(self, stock: nn.Module) -> None:
+    def __init__(self, stock: nn.Module, gives_masks: bool = False) -> None:
         super().__init__()
         self.stock = stock
+        self.gives_masks = gives_masks
 
     def target(
         self, labels: Boxes, size: tuple[int, ...], shape: tuple[int, ...]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return labels.xyxy.astype(np.float32), labels.labels
+    ) -> tuple[np.ndarray, ...]:
+        """Boxes, class indices and maybe masks (N, H, W)."""
+        target = labels.xyxy.astype(np.float32), labels.labels
+        if not self.gives_masks:
+            return target
+        masks = np.array([mask.drawn(size) for mask in np.asarray(labels.masks)], np.uint8)
+        return *target, masks.reshape(-1, *size[::-1])
 
-    def loss(self, images: list[Tensor], targets: list[tuple[Tensor, Tensor]]) -> Tensor:
-        """Images are (H, W, 3) in 8 bits; each target is boxes and class indices."""
-        wanted = [{"boxes": boxes, "labels": labels + 1} for boxes, labels in targets]
+    def loss(self, images: list[Tensor], targets: list[tuple[Tensor, ...]]) -> Tensor:
+        """Images are (H, W, 3) in 8 bits."""
+        wanted = [
+            dict(zip(("boxes", "labels", "masks"), (boxes, labels + 1, *masks), strict=False))
+            for boxes, labels, *masks in targets
+        ]
         return torch.stack(list(self.stock(list(map(_scaled, images)), wanted).values())).sum()
 
     def infer(self, image: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
-        """Boxes, scores and class indices; the boxes are for the image at `height` by `width`."""
+        """Boxes, scores, class indices and maybe masks, for the image at `height` by `width`."""
         (found,) = self.stock([_scaled(image)])
         kept = found["labels"] > 0  # one-stage heads also score the background
         scale = found["boxes"].new_tensor(
             [width / int(image.shape[1]), height / int(image.shape[0])] * 2
         )
-        return found["boxes"][kept] * scale, found["scores"][kept], found["labels"][kept] - 1
+        boxes = found["boxes"][kept] * scale, found["scores"][kept], found["labels"][kept] - 1
+        return (*boxes, self.squares(found)[kept, 0]) if self.gives_masks else boxes
+
+    def squares(self, found: dict[str, Tensor]) -> Tensor:
+        """Masks (N, 1, side, side) that span their boxes."""
+        return found["masks"]
 
 
 def build(plan: Blueprint) -> Head:
     from simgap.models.fast.speedups import accelerate
 
     stock = stock_detector(plan.name, plan.classes, plan.weights, plan.width, plan.regions)
-    return Detector(accelerate(stock, plan.spec.backbone) if plan.fast else stock)
+    return Detector(accelerate(stock, plan.spec.backbone) if plan.fast else stock, plan.gives_masks)
 
 
 def _scaled(image: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from torch import Tensor
 from torchvision.ops import batched_nms, roi_align
 
 from simgap.core.tiles import tile_starts
-from simgap.models.heads.votes import Votes, pooled
+from simgap.models.heads.votes import Votes, inside, pooled
 
 LEVELS = (1, 2, 4)  # the first look shrinks the picture by each of these
 TILES = 32  # in one batch
@@ -35,6 +35,7 @@ CLASSES_EACH = 3  # an object is reported under its likeliest few classes
 MAX_OVERLAP = 0.55
 MIN_SCORE = 0.005
 DETECTIONS = 100
+MASK_SIDE = 56
 
 
 class Looks(NamedTuple):
@@ -44,20 +45,20 @@ class Looks(NamedTuple):
     cells: int  # along a crop
     amodal: bool
 
-    def detect(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and class indices for one normalised picture (1, 3, H, W)."""
+    def detect(self, pixels: Tensor, with_masks: bool) -> tuple[Tensor, ...]:
+        """Boxes, scores, class indices and maybe masks, for a normalised picture (1, 3, H, W)."""
         first = [self._first(pixels, shrink) for shrink in LEVELS]
         boxes, scores = map(torch.cat, zip(*first, strict=True))
         kept = _worth_a_look(boxes, scores)
-        boxes, second = self._second(pixels, boxes[kept], scores[kept])
+        boxes, second, masks = self._second(pixels, boxes[kept], scores[kept])
         scores = scores[kept] ** FIRST_WEIGHT * second ** (1 - FIRST_WEIGHT)
         each = min(CLASSES_EACH, int(scores.shape[1]))
         scores, labels = (values.flatten() for values in scores.topk(each, dim=1))
-        limits = boxes.new_tensor([int(pixels.shape[3]), int(pixels.shape[2])] * 2)
-        boxes = boxes.clamp(min=0).minimum(limits).repeat(1, each).reshape(-1, 4)
+        boxes = boxes.repeat(1, each).reshape(-1, 4)
         kept = batched_nms(boxes, scores, labels, MAX_OVERLAP)[:DETECTIONS]
         kept = kept[(scores[kept] > MIN_SCORE) & (boxes[kept, 2:] > boxes[kept, :2]).all(dim=1)]
-        return boxes[kept], scores[kept], labels[kept]
+        found = boxes[kept], scores[kept], labels[kept]
+        return (*found, masks[kept // each]) if with_masks else found
 
     def _first(self, pixels: Tensor, shrink: float) -> tuple[Tensor, Tensor]:
         """Boxes in the picture's pixels, and their class scores."""
@@ -73,7 +74,9 @@ class Looks(NamedTuple):
         seeds = cells[
             batched_nms(votes.boxes[0, cells], ranks, labels[cells], SEED_OVERLAP)[:SEEDS]
         ]
-        boxes, scores = pooled(votes, votes.boxes[:, seeds], votes.classes[:, seeds], self.amodal)
+        boxes, scores, _ = pooled(
+            votes, votes.boxes[:, seeds], votes.classes[:, seeds], self.amodal
+        )
         return boxes[0] * cell, scores[0]
 
     def _tiled(self, pixels: Tensor, rows: int, columns: int, cell: float) -> Tensor:
@@ -91,7 +94,8 @@ class Looks(NamedTuple):
         blended = values.new_zeros(int(values.shape[0]), rows * columns)
         return blended.scatter_add(1, index, values).reshape(1, -1, rows, columns)
 
-    def _second(self, pixels: Tensor, boxes: Tensor, scores: Tensor) -> tuple[Tensor, Tensor]:
+    def _second(self, pixels: Tensor, boxes: Tensor, scores: Tensor) -> tuple[Tensor, ...]:
+        """Boxes cut to the picture, their class scores, and the masks that span them."""
         spans = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1, keepdim=True).clamp(
             min=MIN_SPAN
         ) / LOOK_SHARE
@@ -100,8 +104,13 @@ class Looks(NamedTuple):
         votes = self.votes(self.maps(self._crops(pixels, windows)))
         cell = spans / self.cells
         rough = (boxes - origins) / cell
-        refined, scores = pooled(votes, rough[:, None], scores[:, None], self.amodal)
-        return refined[:, 0] * cell + origins, scores[:, 0]
+        refined, scores, masks = pooled(votes, rough[:, None], scores[:, None], self.amodal)
+        limits = boxes.new_tensor([int(pixels.shape[3]), int(pixels.shape[2])] * 2)
+        boxes = (refined[:, 0] * cell + origins).clamp(min=0).minimum(limits)
+        regions = torch.cat([torch.ones_like(cell).cumsum(dim=0) - 1, (boxes - origins) / cell], 1)
+        masks = masks.reshape(-1, 1, self.cells, self.cells)
+        spanning = roi_align(masks, regions, MASK_SIDE, sampling_ratio=1, aligned=True)
+        return boxes, scores[:, 0], inside(spanning[:, 0])
 
     def _crops(self, pixels: Tensor, windows: Tensor) -> Tensor:
         """What lies outside the picture is the mean colour."""

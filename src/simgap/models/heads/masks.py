@@ -37,12 +37,13 @@ def _convolution(width: int) -> nn.Module:
 
 
 class MaskDetector(Head):
-    def __init__(self, backbone: TunedVit, classes: int, crop: int, amodal: bool) -> None:
+    def __init__(self, plan: Blueprint) -> None:
         super().__init__()
-        self.backbone = backbone
-        self.crop = crop
-        self.cells = crop // backbone.patch * UPSCALE
-        self.amodal = amodal
+        self.backbone = backbone = TunedVit(plan.spec.vit, plan.weights)
+        self.crop = plan.crop
+        self.cells = plan.crop // backbone.patch * UPSCALE
+        self.amodal = plan.amodal
+        self.gives_masks = plan.gives_masks
         self.project = nn.Linear(backbone.channels, WIDTH)
         self.context = nn.ModuleList(_convolution(WIDTH) for _ in range(2))
         self.spread = nn.Sequential(
@@ -53,8 +54,8 @@ class MaskDetector(Head):
             nn.Conv2d(3, FINE_WIDTH, 4, stride=2, padding=1), _convolution(FINE_WIDTH)
         )
         self.refine = nn.ModuleList(_convolution(FINE_WIDTH) for _ in range(2))
-        self.fine_output = nn.Conv2d(FINE_WIDTH, _BACKGROUND + 1 + classes, 1)
-        self.coarse_output = nn.Conv2d(WIDTH, _BACKGROUND + 1 + classes, 1)
+        self.fine_output = nn.Conv2d(FINE_WIDTH, _BACKGROUND + 1 + plan.classes, 1)
+        self.coarse_output = nn.Conv2d(WIDTH, _BACKGROUND + 1 + plan.classes, 1)
         assert self.coarse_output.bias is not None
         self.coarse_output.bias.data[_BACKGROUND] = 3  # most cells are background
 
@@ -115,9 +116,10 @@ class MaskDetector(Head):
     def infer(self, image: Tensor, height: int, width: int) -> tuple[Tensor, ...]:
         """Boxes in pixels, scores and class indices, for one 8-bit image (H, W, 3)."""
         looks = Looks(self, _votes, self.crop, self.cells, self.amodal)
-        boxes, scores, labels = looks.detect(normalised(_brightened(image)).permute(2, 0, 1)[None])
+        pixels = normalised(_brightened(image)).permute(2, 0, 1)[None]
+        boxes, *others = looks.detect(pixels, self.gives_masks)
         scale = [width / int(image.shape[1]), height / int(image.shape[0])]
-        return boxes * boxes.new_tensor(scale * 2), scores, labels
+        return boxes * boxes.new_tensor(scale * 2), *others
 
 
 def _brightened(image: Tensor) -> Tensor:
@@ -156,5 +158,4 @@ def _mask_loss(logits: Tensor, labels: Tensor, known: Tensor) -> Tensor:
 
 
 def build(plan: Blueprint) -> Head:
-    backbone = TunedVit(plan.spec.vit, plan.weights)
-    return channels_last(MaskDetector(backbone, plan.classes, plan.crop, plan.amodal))
+    return channels_last(MaskDetector(plan))

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor, nn
+from torchvision.ops import roi_align
 
 from simgap.core.errors import SimgapError
 from simgap.models.backbones.vit import normalised
@@ -10,13 +12,15 @@ from simgap.models.heads.base import Blueprint, Head
 from simgap.models.heads.detectors import Detector
 from simgap.models.heads.segmenter import ImageSegmenter
 
+MASK_SIDE = 112
+
 
 def build_segmenter(plan: Blueprint) -> Head:
     return _OwnSegmenter(_module(plan), plan.classes)
 
 
 def build_detector(plan: Blueprint) -> Head:
-    return Detector(_module(plan))
+    return _OwnDetector(_module(plan), plan.gives_masks)
 
 
 def _module(plan: Blueprint) -> nn.Module:
@@ -26,6 +30,15 @@ def _module(plan: Blueprint) -> nn.Module:
             "it to train as model, or to predict as network, and score those predictions"
         )
     return plan.own
+
+
+class _OwnDetector(Detector):
+    def squares(self, found: dict[str, Tensor]) -> Tensor:
+        """From masks of the whole image, as torchvision's models give them."""
+        regions = torch.cat(
+            [torch.ones_like(found["boxes"][:, :1]).cumsum(0) - 1, found["boxes"]], 1
+        )
+        return roi_align(found["masks"].float(), regions, MASK_SIDE, aligned=True)
 
 
 class _OwnSegmenter(ImageSegmenter):

@@ -31,8 +31,11 @@ def iou(first: Tensor, second: Tensor) -> Tensor:
     return both / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - both + 1e-6)
 
 
-def pooled(votes: Votes, boxes: Tensor, scores: Tensor, amodal: bool) -> tuple[Tensor, Tensor]:
-    """The object at each rough box (B, S, 4) with class scores (B, S, K): its box and its scores.
+def pooled(
+    votes: Votes, boxes: Tensor, scores: Tensor, amodal: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The object at each rough box (B, S, 4) with class scores (B, S, K): its box, its scores and
+    its mask (B, S, N), which peaks at 1.
 
     Its mask is the cells of its class that vote for about its box, which parts touching copies and
     joins the pieces of one. It scores less if they disagree, or if much of it is hidden.
@@ -45,12 +48,18 @@ def pooled(votes: Votes, boxes: Tensor, scores: Tensor, amodal: bool) -> tuple[T
         boxes = shares @ votes.boxes
         scores = shares @ votes.classes
     visibility = shares @ votes.visibility
+    masks = masks / masks.amax(dim=2, keepdim=True).clamp(min=1e-6)
     found = _extent(masks, votes.rows)
     if amodal:  # only the votes know of hidden parts
         both = torch.cat([found.minimum(boxes)[..., :2], found.maximum(boxes)[..., 2:]], dim=2)
         found = both + _ramp(visibility, WHOLE) * (found - both)
     unanimity = (shares * iou(votes.boxes[:, None], found[:, :, None])).sum(dim=2, keepdim=True)
-    return found, scores * unanimity * visibility**VISIBILITY_POWER
+    return found, scores * unanimity * visibility**VISIBILITY_POWER, masks
+
+
+def inside(masks: Tensor) -> Tensor:
+    """The chance that each cell of `pooled` masks is in its object."""
+    return _ramp(masks, EDGE)
 
 
 def _ramp(values: Tensor, limits: tuple[float, float]) -> Tensor:
@@ -60,11 +69,10 @@ def _ramp(values: Tensor, limits: tuple[float, float]) -> Tensor:
 
 def _extent(masks: Tensor, rows: int) -> Tensor:
     """The box round each soft mask (B, S, N), to a fraction of a cell."""
-    inside = _ramp(masks / masks.amax(dim=2, keepdim=True).clamp(min=1e-6), EDGE)
-    inside = inside.reshape(masks.shape[0], masks.shape[1], rows, -1)
+    grids = inside(masks).reshape(masks.shape[0], masks.shape[1], rows, -1)
     lows = []
     highs = []
-    for profile in (inside.amax(dim=2), inside.amax(dim=3)):
+    for profile in (grids.amax(dim=2), grids.amax(dim=3)):
         up_to = profile.cumsum(dim=2)
         from_on = up_to[..., -1:] - up_to + profile
         lows.append((1 - up_to.clamp(max=1)).sum(dim=2))

@@ -66,7 +66,7 @@ def user_dataset(
     used = replace(whole, samples=samples, simulated=whole.simulated or is_sim)
     if "test" in parts and len(parts) > 1:
         used = used.with_notes(*find_leaks(used, parts["test"], LEAK_SEARCH_BYTES))
-    task.truth(samples[0])  # a wrong class table should not wait for the renders
+    task.require_usable(used)  # a fault should not wait for the renders
     return DatasetRef(
         {
             part: split_ref(f"the {name} {part} set", data, used, task, mapping)

@@ -25,7 +25,7 @@ from simgap.train.settings import TrainSettings
 TRAIN = Stage("train", 1, model_device, resumes=True)
 FIT_CRF = Stage("crf", 1, model_device)
 PREDICT = Stage("predict", 1, model_device)
-SCORE = Stage("score", 1)
+SCORE = Stage("score", 2)
 Models = list[tuple[Path, list[int] | None]]  # folders, and the places that each predicts
 _NO_CRF = TrainSettings().model_dump(include={"crf", "crf_images"})
 

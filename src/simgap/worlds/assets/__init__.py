@@ -1,5 +1,6 @@
 """The user's own meshes, textures, skies and backgrounds, for any world."""
 
+import json
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from random import Random
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from simgap.core.cache import digest, file_digest
 from simgap.core.errors import SimgapError, unknown_name
@@ -15,6 +16,7 @@ from simgap.core.images import SUFFIXES
 from simgap.core.labels import IGNORE, Classes
 from simgap.core.settings import Settings
 from simgap.worlds.assets.folders import class_of, referred_files, to_render
+from simgap.worlds.assets.keypoints import by_file, with_file
 from simgap.worlds.assets.mesh_files import READERS, UNITLESS, CadModel, load_model
 from simgap.worlds.assets.pictures import hdr_sky, photo_texture
 from simgap.worlds.assets.units import METRES, declared_units, inferred_units, require_part_size
@@ -29,6 +31,8 @@ class Assets(Settings):
     meshes: str | None = None  # a folder for each class inside it, or a file for each
     units: Literal["m", "cm", "mm", "in"] | None = None  # of OBJ, PLY and STL files
     up: Literal["y", "z"] | None = None
+    # By class or by file: named points, in the file's own coordinates.
+    keypoints: dict[str, dict[str, tuple[FiniteFloat, FiniteFloat, FiniteFloat]]] = {}
     textures: str | None = None  # a folder for each pattern inside it, such as brick/
     texture_span: float = Field(3.0, gt=0)  # metres that one picture covers
     skies: str | None = None  # Radiance .hdr panoramas
@@ -53,7 +57,8 @@ class Assets(Settings):
         """By class. If they `are_parts`, their size tells the units that a file does not state."""
         if not self.meshes:
             return {}
-        return _models(self.meshes, self.units, self.up, are_parts, self.version)
+        keypoints = json.dumps(self.keypoints)
+        return _models(self.meshes, self.units, self.up, keypoints, are_parts, self.version)
 
     @cached_property
     def _pictures(self) -> dict[str, list[Path]]:
@@ -142,14 +147,18 @@ def _by_class(
 
 @lru_cache(maxsize=2)
 def _models(
-    folder: str, units: str | None, up: str | None, are_parts: bool, version: str
+    folder: str, units: str | None, up: str | None, keypoints: str, are_parts: bool, version: str
 ) -> dict[str, list[CadModel]]:
     classes = _by_class(folder, tuple(READERS), to_render(Path(folder), _files(folder)))
     if sum(map(len, classes.values())) > MAX_MODELS:
         raise SimgapError(f"{folder}: over the limit of {MAX_MODELS:,} models; use fewer")
     stated = {file: units or declared_units(file) for files in classes.values() for file in files}
     models = _parts(stated, up) if are_parts else {f: load_model(f, stated[f], up) for f in stated}
-    return {name: [models[file] for file in files] for name, files in classes.items()}
+    named = by_file(json.loads(keypoints), classes)
+    return {
+        name: [with_file(models[file], Path(folder), named[file]) for file in files]
+        for name, files in classes.items()
+    }
 
 
 def _parts(stated: dict[Path, str | None], up: str | None) -> dict[Path, CadModel]:

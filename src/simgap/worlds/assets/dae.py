@@ -31,7 +31,7 @@ def dae_contents(path: Path) -> Contents:
 
 def _pieces(scene: Any, path: Path) -> Iterator[Piece]:
     material_of = cache(partial(_material, path))
-    skins = [getattr(bound, "geometry", None) for bound in scene.objects("controller")]
+    skins: list[Any] = [getattr(bound, "geometry", None) for bound in scene.objects("controller")]
     if None in skins:
         raise ValueError("it has morph targets")
     for geometry in (*scene.objects("geometry"), *skins):

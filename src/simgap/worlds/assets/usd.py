@@ -104,8 +104,9 @@ def _mesh_pieces(mesh: Any, time: Any, material_of: Any) -> Iterator[Piece]:
         material, uv_name = material_of(bound.GetPrim()) if bound else (None, "")
         uv = primvar(uv_name) if uv_name else None
         piece = Piece(points[places[own]], normals[own], None if uv is None else uv[own], material)
-        is_displayed = material is None and colours is not None
-        yield painted(piece, colours[own].mean(axis=1), WHITE) if is_displayed else piece
+        if material is None and colours is not None:
+            piece = painted(piece, colours[own].mean(axis=1), WHITE)
+        yield piece
 
 
 def _material(path: Path, prim: Any) -> tuple[Material | None, str]:
