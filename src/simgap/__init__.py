@@ -10,7 +10,7 @@ from typing import Any
 
 _COMMANDS = "run render train predict export eval gap compare tune select cache check convert"
 _HOMES = {
-    **{name: f"api.{name}" for name in (*_COMMANDS.split(), "report", "doctor")},
+    **{name: f"api.{name}" for name in (*_COMMANDS.split(), "improve", "report", "doctor")},
     "list": "api.list:list_names",
     "load_dataset": "data.loading",
     "dense_crf": "models.crf.inference",

@@ -12,6 +12,7 @@ from simgap.data.loading import DataLike, load_dataset
 from simgap.diagnose.comparison import compare_sets
 from simgap.measure.resampling import MAX_FRAMES
 from simgap.report.pages import REPORT
+from simgap.study.diagnosing import adviser_for
 from simgap.study.output.comparison import save_comparison
 from simgap.study.steps.backbone import backbone_file
 from simgap.tasks import Task, default_task
@@ -53,9 +54,8 @@ def compare(
         )
         task = None
         notes = [f"Labels were not compared, as the sets {reason}."]
-    result = compare_sets(
-        sets[0], sets[1], task, None if weights == "none" else backbone_file(weights)
-    )
+    backbone = None if weights == "none" else backbone_file(weights)
+    result = compare_sets(sets[0], sets[1], task, backbone, adviser_for(sets[0], sets[1]))
     result.notes += notes + [
         f"{MAX_FRAMES:,} frames from all through {d} were used."
         for d in sets

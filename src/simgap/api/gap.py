@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from simgap.study.evaluation import prediction_source, predictions_of, task_of
 from simgap.study.scoring import Paired, Truth, estimates, pair
 from simgap.tasks.base import ScoreSettings
 from simgap.train.card import ModelCard
+
+if TYPE_CHECKING:
+    from simgap.diagnose.profiles import Profile
 
 
 def gap(
@@ -91,24 +95,26 @@ def gap(
             )
         tallies = [paired.tally(settings) for paired in pairs]
         card = ModelCard.read(Path(model)) if model else None
-        result = _explained(pairs, tallies, settings, card.settings.max_area if card else None)
+        result, profiles = _explained(pairs, tallies, settings, Path(model) if model else None)
         if out:
             real_images = card.real_images if card else 0
             run = Run(
                 **dict(result), name="model", real_images=real_images, real_sets=[result.real]
             )
+            quality = tallies[1].quality()
             result.report = str(
-                _report(Path(out), run, pairs[1], tallies[1].quality(), settings.confidence)
+                _report(Path(out), run, pairs, profiles, quality, settings.confidence)
             )
     return result
 
 
 def _explained(
-    pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings, max_area: int | None
-) -> Gap:
+    pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings, model: Path | None
+) -> "tuple[Gap, list[Profile]]":
     from simgap.diagnose.explanation import Evidence, explained_gap
     from simgap.diagnose.frames import shared_area, typical_area
     from simgap.diagnose.profiles import profile
+    from simgap.study.diagnosing import tested
 
     area = shared_area(*(typical_area(paired.truth.samples) for paired in pairs))
     sim, real = (
@@ -121,15 +127,26 @@ def _explained(
         )
         for side, paired, counted in zip(("sim", "real"), pairs, tallies, strict=True)
     )
-    return explained_gap(sim, real, pairs[1].truth.simulated, max_area)
+    max_area = ModelCard.read(model).settings.max_area if model else None
+    result = explained_gap(sim, real, pairs[1].truth.simulated, max_area)
+    return tested(result, pairs, [sim, real], model), [sim.profile, real.profile]
 
 
-def _report(out: Path, run: Run, real: Paired, quality: np.ndarray, confidence: float) -> Path:
+def _report(
+    out: Path,
+    run: Run,
+    pairs: list[Paired],
+    profiles: "list[Profile]",
+    quality: np.ndarray,
+    confidence: float,
+) -> Path:
     from simgap.report.pages import REPORT, write_results
-    from simgap.study.output.pictures import best_and_worst
+    from simgap.study.output.pictures import best_and_worst, of_causes
 
+    real = pairs[1]
     with new_folder(out) as folder:
         pictures = best_and_worst(folder, real, quality, confidence)
+        pictures += of_causes(folder, run.findings, pairs, profiles)
         write_results(
             folder, Results(name="gap", classes=list(real.classes), runs=[run], pictures=pictures)
         )

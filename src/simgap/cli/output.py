@@ -96,15 +96,27 @@ def gap(result: Gap) -> None:
     _figures({"sim": result.sim, target_name(result): result.real})
     line(*remarks(result.sim), "", *remarks(result.real), "")
     line(gap_sentence("The model", result), "")
-    _findings(result.findings)
+    _causes(result)
     line(f"Report: {result.report}")
+
+
+def _causes(result: Gap) -> None:
+    from simgap.report.wording import cost, unexplained
+
+    if result.findings or not result.checked:
+        _findings(result.findings)
+    line(*(f"Checked, no harm shown: {found.text} {cost(found)}" for found in result.checked))
+    first = [f"First: {result.first_step}"] if result.first_step else []
+    line(*unexplained(result), *first, "")
 
 
 def _findings(findings: list[Finding]) -> None:
     from simgap.report.tables import NO_FINDING
+    from simgap.report.wording import cost
 
     for number, finding in enumerate(findings, start=1):
-        line(f"{number}. {finding.text} {finding.evidence}", f"   Next: {finding.next_step}")
+        line(f"{number}. {finding.text} {cost(finding)} {finding.evidence}")
+        line(f"   Next: {finding.next_step}")
     if not findings:
         line(NO_FINDING)
     line("")
@@ -117,7 +129,10 @@ def study(results: Results) -> None:
     if len(results.runs[0].real_sets) > 1:
         table(*tables.real_sets(results))
     line(wording.finding(results), *map(wording.comparison, results.comparisons), "")
-    _findings(results.headline().findings)
+    if results.improvement:
+        line(*wording.improvement(results), "")
+    else:
+        _causes(results.headline())
     for answer in tables.answers(results):
         line(answer.heading)
         table(*answer.table)

@@ -25,6 +25,16 @@ class Difference(Record):
     interval: Interval | None
     verdict: Literal["better", "worse", "cannot tell"]
 
+    def reversed(self) -> "Difference":
+        opposite: dict[str, Any] = {"better": "worse", "worse": "better"}
+        return Difference(
+            first=self.second,
+            second=self.first,
+            difference=-self.difference,
+            interval=self.interval and (-self.interval[1], -self.interval[0]),
+            verdict=opposite.get(self.verdict, self.verdict),
+        )
+
 
 class Score(Record):
     """Detection adds AP50 and its other figures as further fields."""
@@ -54,6 +64,11 @@ class Finding(Record):
     text: str
     evidence: str = ""
     next_step: str = ""
+    points: float | None = None  # of the gap, that it explains
+    interval: Interval | None = None
+    tested: bool = False  # by an intervention
+    change: dict[str, Any] = {}  # to a study's run, by dotted key, that `next_step` asks for
+    statistic: str | None = None  # of the frames, that shows it
 
 
 class Value(Record):
@@ -73,7 +88,7 @@ class Shift(Record):
 
     def shown(self, value: float) -> str:
         """A value as people read it; statistics that act by ratios are kept as logs."""
-        if self.name.startswith(("share", "object ")):
+        if self.name.startswith(("share", "object ", "visibility")):
             return f"{math.exp(value) if self.name == 'object size' else value:.1%}"
         return f"{value if self.name == 'objects a frame' else math.exp(value):.3g}"
 
@@ -96,6 +111,8 @@ class Mistakes(Record):
     confusions: list[Confusion] = []
     trimap: list[Value] = []  # mIoU within each distance of a true boundary
     boxes: dict[str, int] = {}  # found, missed, mislocated, confused and spurious
+    errors: dict[str, float] = {}  # the mAP that mending each of TIDE's kinds would gain
+    errors_AP50: dict[str, float] = {}
     box_scale: float | None = None  # a true box's side over its prediction's
     rescaled: tuple[float, float] | None = None  # mAP before and after scaling predictions by it
 
@@ -118,6 +135,9 @@ class Gap(Record):
     gap_rel: float | None  # undefined when the sim score is 0
     gap_rel_interval: Interval | None = None
     findings: list[Finding] = []
+    checked: list[Finding] = []  # differences that were tested, and showed no harm
+    unexplained: float | None = None  # the points of the gap that no finding accounts for
+    first_step: str = ""
     diagnosis: Diagnosis | None = None
     stand_in: bool = False  # the "real" side is simulated too
     report: str | None = None
@@ -275,10 +295,22 @@ class Ladder(Record):
     advice: str
 
 
+class Improvement(Record):
+    """Advice that was drawn from one half of the real frames, and tried on the other."""
+
+    followed: list[str]
+    change: dict[str, Any]
+    gain: Difference
+
+
 class Picture(Record):
-    section: Literal["engines", "best", "worst", "sim", "real", "unlike", "before", "after"]
+    section: Literal[
+        "engines", "best", "worst", "sim", "real", "unlike", "before", "after", "cause"
+    ]
     file: str  # relative to the results
     caption: str
+    finding: int | None = None  # the place of the one that it shows
+    errors: list[tuple[str, str]] = []  # each kind in it, with its class
 
 
 class Results(Record):
@@ -293,6 +325,7 @@ class Results(Record):
     fidelity: Fidelity | None = None
     labels: LabelCurve | None = None
     ladder: Ladder | None = None
+    improvement: Improvement | None = None
     failures: list[str] = []  # steps that failed; the runs that needed them are absent
     pictures: list[Picture] = []
     notes: list[str] = []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from simgap.core.results import Finding, Shift, Slice
 from simgap.measure.label_statistics import SHARE
 
-MAX_CAUSES = 5
+RESOLUTION = "resolution"  # it stands for a statistic, though it is one of a whole set
 MIN_RESOLUTION_RATIO = 1.4  # of sides
 
 
@@ -19,62 +19,58 @@ class Cause(NamedTuple):
     weight: float = 1.0  # what is in a set matters less to a model than how it looks
 
 
-def _sensor(verb: str, key: str) -> str:
-    return f"{verb} sensor.{key}, or let 'simgap tune' fit it; sweep it in a study to be sure."
-
-
-_DETAIL = ("sharpness", "noise", "contrast")
+_DETAIL = ("sharpness", "noise", "contrast", "blockiness")
 _TONE = ("contrast", "saturation", "warmth", "tint", "noise")
-_LAYOUT = (*_DETAIL, "object x", "object y", "objects a frame", SHARE)
+_LAYOUT = (*_DETAIL, "object x", "object y", "objects a frame", "visibility", SHARE)
 _FRAMING = "Match the simulated camera's height, pitch and field of view to the real one's."
 _COUNT = "Change how many objects the simulation places."
+_CONVENTION = "Draw both sets' boxes in one way, or let the model learn the real one."
+_BALANCE = "Match the renders' white balance to theirs."
 # For each statistic: the cause when the real side is lower, and when it is higher.
 CAUSES = {
     "sharpness": (
-        Cause("blur", "The real images are blurrier.", _sensor("Raise", "blur"), _DETAIL),
-        Cause("sharpness", "The real images are sharper.", _sensor("Lower", "blur")),
+        Cause("blur", "The real images are blurrier.", "Blur the renders more.", _DETAIL),
+        Cause("sharpness", "The real images are sharper.", "Blur the renders less."),
     ),
     "brightness": (
-        Cause("darkness", "The real images are darker.", _sensor("Lower", "exposure"), _TONE),
-        Cause("brightness", "The real images are brighter.", _sensor("Raise", "exposure"), _TONE),
+        Cause("darkness", "The real images are darker.", "Expose the renders less.", _TONE),
+        Cause("brightness", "The real images are brighter.", "Expose the renders more.", _TONE),
     ),
     "noise": (
-        Cause(
-            "grain",
-            "The simulated images are grainier.",
-            "Raise --spp, denoise, or lower the sensor's noise.",
-        ),
-        Cause(
-            "noise", "The real images are noisier.", _sensor("Raise", "shot_noise"), ("sharpness",)
-        ),
+        Cause("grain", "The simulated images are grainier.", "Denoise the renders."),
+        Cause("noise", "The real images are noisier.", "Add noise.", ("sharpness", "blockiness")),
+    ),
+    "blockiness": (
+        Cause("compression", "The simulated images are more compressed.", "Compress them less."),
+        Cause("compression", "The real images are more compressed.", "Compress the renders more."),
     ),
     "contrast": (
-        Cause("contrast", "The real images have less contrast.", _sensor("Lower", "contrast")),
-        Cause("contrast", "The real images have more contrast.", _sensor("Raise", "contrast")),
+        Cause("contrast", "The real images have less contrast.", "Give the renders less."),
+        Cause("contrast", "The real images have more contrast.", "Give the renders more."),
     ),
     "saturation": (
-        Cause("colour", "The real images are less colourful.", _sensor("Lower", "saturation")),
-        Cause("colour", "The real images are more colourful.", _sensor("Raise", "saturation")),
+        Cause("colour", "The real images are less colourful.", "Saturate the renders less."),
+        Cause("colour", "The real images are more colourful.", "Saturate the renders more."),
     ),
     "warmth": (
-        Cause("colour", "The real images are bluer.", _sensor("Lower", "warmth")),
-        Cause("colour", "The real images are redder.", _sensor("Raise", "warmth")),
+        Cause("colour", "The real images are bluer.", _BALANCE),
+        Cause("colour", "The real images are redder.", _BALANCE),
     ),
     "tint": (
-        Cause("colour", "The real images are more magenta.", _sensor("Lower", "tint")),
-        Cause("colour", "The real images are greener.", _sensor("Raise", "tint")),
+        Cause("colour", "The real images are more magenta.", _BALANCE),
+        Cause("colour", "The real images are greener.", _BALANCE),
     ),
     "object size": (
         Cause(
             "smaller objects",
             "The real objects are smaller in size.",
-            "Simulate objects farther away, or a wider lens; or give the model larger images.",
+            "Simulate objects farther away, or a wider lens.",
             _LAYOUT,
         ),
         Cause(
             "larger objects",
             "The real objects are larger in size.",
-            "Simulate objects nearer, or a longer lens; check that both sets label alike.",
+            "Simulate objects nearer, or a longer lens.",
             _LAYOUT,
         ),
     ),
@@ -82,13 +78,15 @@ CAUSES = {
         Cause(
             "tighter boxes",
             "The real boxes are drawn tighter than the simulated ones.",
-            "Agree on one way of drawing boxes before changing the renders.",
+            _CONVENTION,
         ),
         Cause(
-            "looser boxes",
-            "The real boxes are drawn looser than the simulated ones.",
-            "Agree on one way of drawing boxes before changing the renders.",
+            "looser boxes", "The real boxes are drawn looser than the simulated ones.", _CONVENTION
         ),
+    ),
+    "visibility": (
+        Cause("occlusion", "More of the real objects is hidden.", "Simulate more clutter."),
+        Cause("occlusion", "Less of the real objects is hidden.", "Simulate less clutter."),
     ),
     "object x": (
         Cause("position", "The real objects lie further left.", _FRAMING, weight=0.5),
@@ -141,7 +139,7 @@ def ranked(shifts: Sequence[Shift]) -> list[Shift]:
     first: dict[str, Shift] = {}
     for shift in sorted(sure, key=merit):
         first.setdefault(_cause(shift).name, shift)
-    return list(first.values())[:MAX_CAUSES]
+    return list(first.values())
 
 
 def finding_of(shift: Shift, slices: Sequence[Slice] = ()) -> Finding:
@@ -156,7 +154,13 @@ def finding_of(shift: Shift, slices: Sequence[Slice] = ()) -> Finding:
             f"{thirds[-1].name} {thirds[-1].value:.1f}."
         )
     text = cause.text.format(shift.name.removeprefix(SHARE))
-    return Finding(cause=cause.name, text=text, evidence=evidence, next_step=cause.next_step)
+    return Finding(
+        cause=cause.name,
+        text=text,
+        evidence=evidence,
+        next_step=cause.next_step,
+        statistic=shift.name,
+    )
 
 
 def resolution_findings(sim_area: int | None, real_area: int | None) -> list[Finding]:
@@ -166,12 +170,14 @@ def resolution_findings(sim_area: int | None, real_area: int | None) -> list[Fin
     if 1 / MIN_RESOLUTION_RATIO < ratio < MIN_RESOLUTION_RATIO:
         return []
     cause, word = ("smaller objects", "smaller") if ratio < 1 else ("resolution", "larger")
+    width = 4 * round(math.sqrt(real_area / 12))
     return [
         Finding(
             cause=cause,
             text=f"The real images are {word}, and so is the size of their objects in pixels.",
             evidence=f"Their sides are {ratio:.2g} times the simulated ones'.",
-            next_step="Render at the size at which the model sees the real images.",
+            next_step=f"Render at the size that the model sees. --size {width}x{width * 3 // 4}",
+            statistic=RESOLUTION,
         )
     ]
 

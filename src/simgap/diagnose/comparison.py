@@ -4,14 +4,17 @@ from pathlib import Path
 
 from simgap.core.results import Comparison, Finding, Value
 from simgap.data.dataset import Dataset
+from simgap.diagnose.advice import Adviser
+from simgap.diagnose.attribution import advised, needs
 from simgap.diagnose.causes import findings_of
-from simgap.diagnose.content import feature_distance, gists, halves, least_like
+from simgap.diagnose.changes import fitted
+from simgap.diagnose.content import feature_distance, gists, least_like
 from simgap.diagnose.frames import shared_area, typical_area
 from simgap.diagnose.profiles import profile
 from simgap.diagnose.shifts import shifts_between
 from simgap.diagnose.texture import gabor_divergence, texture_of
 from simgap.measure.appearance import CYCLES
-from simgap.measure.resampling import some_frames
+from simgap.measure.resampling import halves, some_frames
 from simgap.tasks import Task
 
 UNLIKE_FRAMES = 8
@@ -19,7 +22,7 @@ MIN_DISTANCE = 5.0  # percent, above the floor
 
 
 def compare_sets(
-    sim: Dataset, real: Dataset, task: Task | None, weights: Path | None
+    sim: Dataset, real: Dataset, task: Task | None, weights: Path | None, adviser: Adviser
 ) -> Comparison:
     """With a `task`, their labels are compared too; with a backbone's `weights`, their content."""
     areas = typical_area(sim.samples), typical_area(real.samples)
@@ -49,6 +52,9 @@ def compare_sets(
     )
     if weights:
         _add_content(result, frames, weights)
+    sure = {shift.name: shift for shift in shifts if shift.strength}
+    needed = needs(sure, fitted(shifts, sim.samples, real.samples, area), areas[0] or area, area)
+    result.findings = [advised(finding, needed, adviser) for finding in result.findings]
     return result
 
 

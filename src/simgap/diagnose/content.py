@@ -33,11 +33,6 @@ def gists(samples: Sequence[Sample], weights: Path) -> np.ndarray:
     return means / np.linalg.norm(means, axis=1, keepdims=True)
 
 
-def halves(clips: Sequence[str | None]) -> np.ndarray:
-    """Which frames are in the second of two halves that share no clip or block of frames."""
-    return choose_units(clips, []).of_frame % 2 == 1
-
-
 def feature_distance(
     name: str, a: np.ndarray, b: np.ndarray, clips: tuple[Sequence[str | None], ...]
 ) -> Value | None:

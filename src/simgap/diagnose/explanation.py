@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from simgap.core.labels import things_among
-from simgap.core.results import Diagnosis, Finding, Gap, Mistakes, Slice, Value
+from simgap.core.results import Diagnosis, Finding, Gap, Mistakes, Value
 from simgap.diagnose.causes import findings_of
 from simgap.diagnose.profiles import Profile
 from simgap.diagnose.shifts import FALSE_ALARMS, shifts_between, sure_at
@@ -16,10 +16,10 @@ from simgap.diagnose.slices import slices_of
 from simgap.measure.draws import interval_round, less
 from simgap.measure.estimates import Estimate, Tally
 from simgap.measure.gaps import measure_gap
+from simgap.measure.label_statistics import SHARE
 
 MAX_CLASS_FINDINGS = 2
 MIN_CLASS_LOSS = 2.0  # points
-BOX_SHARE = 0.25  # of the gap; a way of drawing boxes that costs this much comes first
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,16 @@ class Evidence:
 
 
 def as_stand_in(text: str) -> str:
-    """A stand-in is never called real."""
-    return re.sub(r"\breal\b", "stand-in", text)
+    """A stand-in is never called real; a path or an option may be."""
+    return re.sub(r"(?<= )real(?= (?!-))", "stand-in", text)
+
+
+def for_stand_in(gap: Gap) -> Gap:
+    for finding in (*gap.findings, *gap.checked):
+        texts = map(as_stand_in, (finding.text, finding.evidence, finding.next_step))
+        finding.text, finding.evidence, finding.next_step = texts
+    gap.first_step = as_stand_in(gap.first_step)
+    return gap
 
 
 def explained_gap(sim: Evidence, real: Evidence, stand_in: bool, max_area: int | None) -> Gap:
@@ -66,28 +74,11 @@ def explained_gap(sim: Evidence, real: Evidence, stand_in: bool, max_area: int |
         slices=slices,
     )
     ours, theirs = (a and min(a, max_area or a) for a in (sim.profile.area, real.profile.area))
-    causes = _causes(gap, (ours, theirs), slices)
+    causes = findings_of(shifts, (ours, theirs), slices)
     gap.findings = causes + losses.uneven() + losses.findings(real.mistakes)
     gap.stand_in = stand_in
-    for finding in gap.findings if stand_in else ():
-        texts = map(as_stand_in, (finding.text, finding.evidence, finding.next_step))
-        finding.text, finding.evidence, finding.next_step = texts
-    return gap
-
-
-def _causes(gap: Gap, areas: tuple[int | None, int | None], slices: list[Slice]) -> list[Finding]:
-    assert gap.diagnosis
-    causes = findings_of(gap.diagnosis.shifts, areas, slices)
-    boxes = next((cause for cause in causes if cause.cause.endswith("boxes")), None)
-    if boxes and (mistakes := gap.diagnosis.real).rescaled:
-        before, after = mistakes.rescaled
-        boxes.evidence += (
-            f" With each predicted box's sides times {mistakes.box_scale:.2f}, fitted on these "
-            f"frames, the real mAP would go from {before:.1f} to {after:.1f}."
-        )
-        if after - before > max(before, BOX_SHARE * gap.gap_abs):
-            causes.sort(key=lambda cause: cause is not boxes)
-    return causes
+    gap.unexplained = gap.gap_abs
+    return for_stand_in(gap) if stand_in else gap
 
 
 def _chance_of_none(holders: int, units: int, other_units: int) -> float:
@@ -131,7 +122,7 @@ class _Losses:
                 text=f"Only one side scores {', '.join(one_sided)}, so the two means are over "
                 "different classes.",
                 evidence=f"Over the {len(self.classes)} that both have, the gap is {gap:.1f}.",
-                next_step="Map both sets to the classes that they share, with --classes.",
+                next_step="List the classes that they share in a file, and pass it: --classes FILE",
             )
         ]
 
@@ -156,6 +147,6 @@ class _Losses:
             cause="class",
             text=f"{name} falls from {self._sim[name]:.1f} to {self._real[name]:.1f}.",
             evidence=evidence,
-            next_step="Look at it in the worst frames; give it more variety in the simulation, "
-            "or label a few real frames that show it.",
+            next_step="Look at it in the worst frames, and give it more variety in the simulation.",
+            statistic=SHARE + name,
         )

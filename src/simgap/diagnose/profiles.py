@@ -12,7 +12,7 @@ from simgap.core.labels import Classes, Sample
 from simgap.core.threads import thread_map
 from simgap.data.dataset import Dataset
 from simgap.diagnose.frames import has_photo, photo_at, typical_area
-from simgap.measure.appearance import appearance, without_padding
+from simgap.measure.appearance import described, without_padding
 from simgap.measure.resampling import MAX_FRAMES, spaced
 from simgap.tasks import Task
 
@@ -56,5 +56,5 @@ def profile(dataset: Dataset, task: Task | None, area: int) -> Profile:
 
 
 def _describe(task: Task | None, classes: Classes, area: int, sample: Sample) -> dict[str, float]:
-    row = appearance(without_padding(photo_at(sample, area))) if has_photo(sample) else {}
+    row = described(without_padding(photo_at(sample, area))) if has_photo(sample) else {}
     return row | task.statistics(sample, classes) if task else row

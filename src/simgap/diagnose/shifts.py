@@ -19,11 +19,15 @@ LEAST = {
     "tint": 0.04,
     "sharpness": 0.04,
     "noise": 0.25,
+    "blockiness": 0.2,
+    "visibility": 0.05,
     "object size": 0.15,
     "object x": 0.06,
     "object y": 0.05,
     "objects a frame": 0.5,
     "box scale": 0.08,
+    "overhang": 0.05,
+    "box overlap": 0.02,
     SHARE: 0.04,
 }
 

@@ -39,6 +39,13 @@ def appearance(image: np.ndarray) -> dict[str, float]:
     }
 
 
+def described(image: np.ndarray) -> dict[str, float]:
+    """Its `appearance`, and how much it steps along the borders of JPEG's blocks."""
+    steps = np.abs(np.diff(image[..., 1].astype(np.int16), axis=1)).clip(0, 12).mean(axis=0)
+    by_phase = np.resize(steps, (max(1, len(steps) // 8), 8)).mean(axis=0) + 0.1
+    return appearance(image) | {"blockiness": float(np.log(by_phase.max() / np.median(by_phase)))}
+
+
 def _edge_steepness(grey: np.ndarray, scale: float) -> float:
     """A fourth-power mean, so that strong edges count and noise hardly does."""
     smooth = cv2.GaussianBlur(grey, (0, 0), scale)

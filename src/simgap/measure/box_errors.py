@@ -1,6 +1,7 @@
 """The kinds of a detector's errors, and how its boxes sit in the true ones."""
 
 from collections import Counter
+from itertools import repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,15 +36,15 @@ def _confident(predicted: Boxes, confidence: float) -> Boxes:
 
 def error_kinds(
     true: Boxes, predicted: Boxes, confidence: float, frame: "Frame | None" = None
-) -> Counter[str]:
-    """Each object is found, mislocated, confused with another class or missed, in that order of
-    claim. A detection that accounts for no object is spurious."""
+) -> Counter[tuple[str, int]]:
+    """By kind and class. Each object is found, mislocated, confused with another class or missed,
+    in that order of claim. A detection that accounts for no object is spurious."""
     found = _confident(predicted, confidence)
     iou = _overlaps(found, true, frame)
     same = found.labels[:, None] == true.labels
     free = np.ones(len(found), bool)
     unexplained = ~true.ignore
-    counts = Counter[str]()
+    counts = Counter[tuple[str, int]]()
     for kind, fits in (
         ("found", same & (iou >= HIT)),
         ("mislocated", same & (iou >= NEAR) & (iou < HIT)),
@@ -51,11 +52,27 @@ def error_kinds(
     ):
         for p in np.flatnonzero(free & fits.any(axis=1)):
             if (candidates := fits[p] & unexplained).any():
-                unexplained[np.argmax(iou[p] * candidates)] = free[p] = False
-                counts[kind] += 1
+                claimed = np.argmax(iou[p] * candidates)
+                unexplained[claimed] = free[p] = False
+                counts[kind, int(true.labels[claimed])] += 1
     excused = (true.ignore & (same | (true.labels < 0)) & (iou >= HIT)).any(axis=1)
-    counts.update(missed=int(unexplained.sum()), spurious=int((free & ~excused).sum()))
+    counts.update(("missed", label) for label in true.labels[unexplained].tolist())
+    counts.update(("spurious", label) for label in found.labels[free & ~excused].tolist())
     return counts
+
+
+def error_points(
+    truths: list[Boxes], predicted: list[Boxes], classes: int, frames: "list[Frame] | None"
+) -> dict[str, tuple[float, float]]:
+    """What each of TIDE's kinds of error costs, in AP50 and in mAP."""
+    from simgap.measure import error_split
+
+    ranked = [_confident(boxes, -np.inf)[: error_split.DETECTIONS] for boxes in predicted]
+    overlaps = list(map(_overlaps, ranked, truths, frames or repeat(None)))
+    costs = error_split.error_costs(truths, ranked, overlaps, classes)
+    return {
+        kind: (own[0], own.mean()) for kind, own in zip(error_split.KINDS, costs.T, strict=True)
+    }
 
 
 def log_box_scale(true: Boxes, predicted: Boxes, confidence: float) -> float:
@@ -76,3 +93,22 @@ def rescaled(boxes: Boxes, factor: float) -> Boxes:
     half = boxes.wh * factor / 2
     xyxy = np.hstack([boxes.centres - half, boxes.centres + half])
     return Boxes(xyxy, boxes.labels, boxes.ignore, boxes.scores)
+
+
+def overhang(true: Boxes, predicted: Boxes) -> float:
+    """The mean share of a true box that lies outside the detection which fits it best."""
+    found = _confident(predicted, NEAR)
+    true = true[~true.ignore]
+    iou = found.iou(true) * (found.labels[:, None] == true.labels)
+    if not (paired := (iou >= NEAR).any(axis=0)).any():
+        return np.nan
+    shared = found.intersections(true)[iou.argmax(axis=0), np.arange(len(true))]
+    return float(np.mean(1 - shared[paired] / true.wh[paired].prod(axis=1)))
+
+
+def box_overlap(true: Boxes) -> float:
+    """The mean share of a true box that the most overlapping other one covers."""
+    true = true[~true.ignore][:MAX_DETECTIONS]
+    shared = true.intersections(true) * ~np.eye(len(true), dtype=bool)
+    areas = true.wh.prod(axis=1).clip(1e-9)
+    return float(np.mean(shared.max(axis=1) / areas)) if len(true) else np.nan

@@ -41,6 +41,8 @@ def box_statistics(
     if len(boxes) and len(classes) > 1:
         shares = np.bincount(boxes.labels, minlength=len(classes)) / len(boxes)
         row |= {SHARE + name: share for name, share in zip(classes, shares.tolist(), strict=True)}
+    if len(boxes) and boxes.visibility is not None:
+        row["visibility"] = float(boxes.visibility.mean())
     if size:
         sides = np.sqrt((boxes.wh / size).prod(axis=1))
         row |= _of_objects(sides, boxes.centres / size, np.ones(len(boxes)))

@@ -119,6 +119,11 @@ def _blocks(clip_of_frame: np.ndarray) -> np.ndarray:
     return blocks
 
 
+def halves(clips: Sequence[str | None]) -> np.ndarray:
+    """Which frames are in the second of two halves that share no clip or block of frames."""
+    return choose_units(clips, []).of_frame % 2 == 1
+
+
 def mean_and_error(values: np.ndarray, clips: Sequence[str | None]) -> tuple[float, float]:
     """The mean of the values that are not NaN, and its standard error over the units that a
     bootstrap would draw, widened likewise. The error is infinite for fewer than three units."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from simgap.core.results import Results, Score
+from simgap.core.results import Gap, Results, Score
 from simgap.report.wording import target_name
 
 MAX_CLASSES = 30
@@ -59,6 +59,29 @@ def per_class_chart(results: Results, path: Path) -> None:
         frameon=False,
     )
     path.parent.mkdir(exist_ok=True)
+    figure.savefig(path, dpi=120)
+
+
+def causes_chart(gap: Gap, path: Path) -> None:
+    """Each tested cause's points, and what is left of the gap."""
+    rows = [(f.cause, f.points, f.interval, _COLOURS[1]) for f in gap.findings if f.tested]
+    rows.append(("unexplained", gap.unexplained, None, _COLOURS[0]))
+    rows += [(f"{f.cause} (checked)", f.points, f.interval, _SIM) for f in gap.checked]
+    figure = Figure(figsize=(6, 0.7 + 0.3 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    for place, (_, points, limits, colour) in enumerate(rows):
+        axes.barh(place, points or 0, 0.7, color=colour)
+        if limits:
+            axes.plot(limits, (place, place), color="black", linewidth=0.9)
+        end = max(0, points or 0, *(limits or ()))
+        axes.annotate(
+            f"{points:z.1f}", (end, place), (4, 0), textcoords="offset points", va="center"
+        )
+    axes.set_yticks(range(len(rows)), [row[0] for row in rows])
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"points of the gap of {gap.gap_abs:z.1f}")
+    axes.margins(x=0.1)
+    axes.spines[["top", "right", "left"]].set_visible(False)
     figure.savefig(path, dpi=120)
 
 

@@ -3,6 +3,7 @@
 import base64
 import csv
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,13 +19,14 @@ from simgap.core.files import check_version, new_file, read_bytes, read_json, wr
 from simgap.core.palette import palette
 from simgap.core.results import Comparison, Results, Run, Tuning
 from simgap.report import line_charts, tables, wording
-from simgap.report.charts import MAX_CLASSES, per_class_chart
+from simgap.report.charts import MAX_CLASSES, causes_chart, per_class_chart
 from simgap.report.sweep_charts import curves_chart, scatter_chart
 
 FORMAT_VERSION = 1
 RESULTS = "results.json"
 REPORT = "report.html"
 CHART = "figures/per-class.png"
+CAUSES = "figures/causes.png"
 COMPARISON = "comparison.json"
 TUNING = "tuning.json"
 Saved = TypeVar("Saved", Results, Comparison, Tuning)
@@ -45,6 +47,10 @@ def _read(path: Path, kind: type[Saved]) -> Saved:
         return kind.model_validate(stored)
     except ValidationError:
         raise SimgapError(f"{path}: not results as simgap writes them; run it again") from None
+
+
+def read_results(folder: Path) -> Results:
+    return _read(folder / RESULTS, Results)
 
 
 def _row(run: Run) -> dict[str, object]:
@@ -94,6 +100,9 @@ def write_report(folder: Path, results: Results) -> None:
     drawn = ["per-class"]
     with _any_glyph():
         per_class_chart(results, folder / CHART)
+        if headline.unexplained is not None and (headline.findings or headline.checked):
+            causes_chart(headline, folder / CAUSES)
+            drawn.append("causes")
         if any(run.history for run in results.runs):
             curves_chart(results, folder / CURVES)
             drawn.append("training")
@@ -109,10 +118,18 @@ def write_report(folder: Path, results: Results) -> None:
         results=results,
         headline=headline,
         scatter=SCATTER,
+        filters=_filters(results),
         max_classes=MAX_CLASSES,
         class_names=list({**headline.real.per_class, **headline.sim.per_class}),
         legend=[(name, "#" + colour.tobytes().hex()) for name, colour in colours],
     )
+
+
+def _filters(results: Results) -> tuple[list[str], list[str]]:
+    """The kinds of error in the worst frames, and the classes that they befall most often."""
+    errors = [error for p in results.pictures if p.section == "worst" for error in p.errors]
+    commonest = Counter(name for _, name in errors).most_common(MAX_CLASSES)
+    return sorted({kind for kind, _ in errors}), sorted(name for name, _ in commonest)
 
 
 def write_comparison(folder: Path, result: Comparison) -> None:
@@ -141,7 +158,7 @@ def rewrite(folder: Path) -> None:
     elif (folder / TUNING).is_file():
         write_tuning(folder, _read(folder / TUNING, Tuning))
     else:
-        write_report(folder, _read(folder / RESULTS, Results))
+        write_report(folder, read_results(folder))
 
 
 @contextmanager

@@ -69,6 +69,13 @@ def box_errors(diagnosis: Diagnosis, target: str) -> Table:
     return ["", target, "sim"], rows
 
 
+def error_costs(diagnosis: Diagnosis, target: str) -> Table:
+    sides = diagnosis.real, diagnosis.sim
+    columns = [costs for side in sides for costs in (side.errors, side.errors_AP50)]
+    rows = [[kind, *(f"{costs[kind]:.1f}" for costs in columns)] for kind in diagnosis.real.errors]
+    return ["", *(f"{side} {unit}" for side in (target, "sim") for unit in ("mAP", "AP50"))], rows
+
+
 def slices(diagnosis: Diagnosis) -> Table:
     rows = [
         [f"{part.by}: {part.name}", str(part.images), _value(part)] for part in diagnosis.slices

@@ -1,6 +1,8 @@
 """Results in words, for the terminal and the report alike."""
 
-from simgap.core.results import Analysis, Difference, Gap, Interval, Results, Score, View
+import re
+
+from simgap.core.results import Analysis, Difference, Finding, Gap, Interval, Results, Score, View
 
 NOTABLE_BIAS = 0.5  # points
 _MARKS = {"done": "", "stopped": " (stopped at {share:.0%})", "diverged": " (diverged)"}
@@ -54,6 +56,39 @@ def _correction(value: float, corrected: float | None, sentence: str) -> str:
 def _size_remark(score: Score) -> str:
     sentence = f"With so few of some classes, {score.metric} is biased; a large set would score "
     return _correction(score.score, score.corrected, sentence + "about {}.")
+
+
+def cost(found: Finding) -> str:
+    if found.points is not None:
+        return f"{with_interval(found.points, found.interval)} points."
+    return "A symptom, not a cause." if found.cause == "class" else "Untested."
+
+
+def to_paste(step: str) -> tuple[str, str]:
+    """A next step's words, and the option or command that it ends in."""
+    start = re.search(r" (--|simgap )", step)
+    return (step[: start.start()], step[start.start() + 1 :]) if start else (step, "")
+
+
+def unexplained(gap: Gap) -> list[str]:
+    if gap.unexplained is None or not (gap.findings or gap.checked):
+        return []
+    if gap.unexplained < 0 < gap.gap_abs:
+        return [f"The causes come to {-gap.unexplained:.1f} points more than the gap."]
+    return [f"Unexplained: {gap.unexplained:z.1f} of the {gap.gap_abs:z.1f} points."]
+
+
+def improvement(results: Results) -> list[str]:
+    if not (tried := results.improvement):
+        return []
+    gain = with_interval(tried.gain.difference, tried.gain.interval)
+    doubt = ", which cannot be told from zero" if tried.gain.verdict == "cannot tell" else ""
+    frames = results.runs[0].real.images
+    return [
+        f"Following the advice gains {gain} points{doubt}, on {frames} real frames that did not "
+        "choose it.",
+        *tried.followed,
+    ]
 
 
 def comparison(difference: Difference) -> str:

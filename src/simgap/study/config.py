@@ -95,6 +95,7 @@ class Study(Settings):
     clips: str = "auto"
     boxes: Literal["visible", "amodal"] = "visible"  # of the datasets that have both
     test_on: Literal["split", "all"] = "split"  # "all" pools real splits that nothing else uses
+    half: Literal[1, 2] | None = None  # of the real test set, to score; the other may be trained on
     preview: bool = False  # draw the first frames before the long work
     predictions: bool = False  # keep the best model's predictions for the real images, drawn too
     train_on_real: bool = True  # adds the run "real" where real training labels exist
@@ -151,6 +152,8 @@ class Study(Settings):
             raise ValueError("it validates, but renders no frames for that; set frames.val")
         if self.sim and not self.real:
             raise ValueError("a dataset of your own has no stand-in; pass --real too")
+        if self.half and (self.folds or not self.real):
+            raise ValueError("half needs a real set, and no folds; pass --real, or leave it out")
         if self.folds and self.validate_on == "real":
             raise ValueError("folds leave no real frames to validate on; set validate_on to sim")
         self._check_sources()

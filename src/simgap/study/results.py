@@ -9,6 +9,7 @@ from simgap.study.analysis.groups import Estimates, Outcome, effects, settings_o
 from simgap.study.config import BUILT_IN, REAL_RUN, Study
 from simgap.study.datasets.inputs import Inputs
 from simgap.study.scoring import estimates
+from simgap.study.steps.diagnosis import SIDES, with_tested_findings
 from simgap.study.steps.model import Job
 from simgap.study.steps.statistics import profile_of
 
@@ -36,6 +37,9 @@ def summarise(
         )
     labelled = not inputs.is_stand_in or "train" in inputs.reals["real"].splits
     question.answer(results, Outcome(study, jobs, settings, found, labelled))
+    place = runs.index(results.headline())
+    evidence = [_evidence(jobs[place], side, found) for side in SIDES]
+    results.runs[place] = with_tested_findings(runs[place], jobs[place], evidence)
     return results
 
 

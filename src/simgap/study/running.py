@@ -41,8 +41,8 @@ def run_study(
     train_jobs(jobs, spec.halving, runner)
     if not (jobs := _scored(spec, jobs, runner)):
         raise runner.failure()
-    say(f"{len(runner.ran)} steps ran, and {len(runner.reused)} came from the cache")
     results = summarise(spec, inputs, jobs, planner.left_out)
+    say(f"{len(runner.ran)} steps ran, and {len(runner.reused)} came from the cache")
     results.failures = runner.failures
     with FileLock(runner.cache / "steps" / f"out-{digest(str(folder.resolve()))}.lock"):
         output_folder(spec, written, folder)  # another study may have taken it meanwhile

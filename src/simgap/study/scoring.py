@@ -62,6 +62,7 @@ class Paired:
     truth: Dataset
     predicted: list[Sample]
     task: Task
+    mapping: ClassMap
     borrowed: dict[int, str]  # what YOLO class numbers with no table were taken to mean
 
     @property
@@ -125,7 +126,7 @@ def pair(
     notes += _check_coverage(path, by_sample.keys(), scored, task)
     lined_up = [by_sample.get(s.name) or Sample(s.name, boxes=NO_BOXES) for s in scored.samples]
     borrowed = {number: key(name) for name, number in numbering.items()}
-    return Paired(scored.with_notes(*notes), lined_up, task, borrowed)
+    return Paired(scored.with_notes(*notes), lined_up, task, mapping, borrowed)
 
 
 def _check_coverage(path: Path, predicted: Set[str], scored: Dataset, task: Task) -> list[str]:

@@ -124,6 +124,10 @@ class Task(ABC):
         """From a network's `outputs` for `window` to labels in the image's own pixels."""
 
     @abstractmethod
+    def relabelled(self, labels: Labels, indices: np.ndarray) -> Labels:
+        """A prediction with each class changed for its entry in `indices`; -1 is no class."""
+
+    @abstractmethod
     def agree(self, first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:
         """Whether two runtimes' `outputs` are the same, within rounding."""
 
@@ -157,6 +161,12 @@ class Task(ABC):
     @abstractmethod
     def load_tally(self, fields: Mapping[str, Any]) -> Tally:
         """A tally from its saved fields."""
+
+    @abstractmethod
+    def frame_errors(
+        self, true: Sample, predicted: Sample, classes: int, confidence: float
+    ) -> set[tuple[str, int]]:
+        """The kinds of error in one frame, each with the class that it befalls."""
 
     @abstractmethod
     def mistakes(

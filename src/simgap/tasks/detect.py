@@ -21,7 +21,7 @@ from simgap.data.classes.tables import ClassTable
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.formats.coco import document
 from simgap.data.predictions.boxes import read_predicted_boxes
-from simgap.measure.box_errors import KINDS, error_kinds, log_box_scale, rescaled
+from simgap.measure.box_errors import KINDS, error_kinds, error_points, log_box_scale, rescaled
 from simgap.measure.estimates import Tally, overall
 from simgap.measure.resampling import some_frames
 from simgap.tasks.base import Prediction, ScoreSettings, Size, Task
@@ -151,6 +151,9 @@ class Detect(Task):
     def detections(self, outputs: Sequence[np.ndarray]) -> Boxes:
         return Boxes.of(outputs[0], outputs[2], scores=outputs[1])
 
+    def relabelled(self, labels: Boxes, indices: np.ndarray) -> Boxes:
+        return replace(labels, labels=indices[labels.labels])[indices[labels.labels] >= 0]
+
     def agree(self, first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:
         """Rounding may swap near-equal scores, or tip one box over a threshold."""
         ours, theirs = (
@@ -219,6 +222,13 @@ class Detect(Task):
 
         return BoxTally(**fields)
 
+    def frame_errors(
+        self, true: Sample, predicted: Sample, classes: int, confidence: float
+    ) -> set[tuple[str, int]]:
+        (objects,), (found,), frames = self.matchable([true], [predicted])
+        errors = error_kinds(objects, found, confidence, frames[0] if frames else None)
+        return {error for error in errors if error[0] != "found"}
+
     def mistakes(
         self, truth: Dataset, predicted: Sequence[Sample], settings: ScoreSettings
     ) -> tuple[Mistakes, np.ndarray]:
@@ -228,9 +238,16 @@ class Detect(Task):
         kinds = Counter[str]()
         scales = []
         for place, pair in enumerate(zip(true, found, strict=True)):
-            kinds.update(error_kinds(*pair, settings.confidence, frames[place] if frames else None))
+            errors = error_kinds(*pair, settings.confidence, frames[place] if frames else None)
+            kinds.update(kind for kind, _ in errors.elements())
             scales.append(log_box_scale(*pair, min(settings.confidence, PAIRING_CONFIDENCE)))
-        mistakes = Mistakes(images=len(true), boxes={kind: kinds[kind] for kind in KINDS})
+        costs = error_points(true, found, len(truth.box_classes), frames)
+        mistakes = Mistakes(
+            images=len(true),
+            boxes={kind: kinds[kind] for kind in KINDS},
+            errors={kind: cost for kind, (_, cost) in costs.items()},
+            errors_AP50={kind: cost for kind, (cost, _) in costs.items()},
+        )
         if np.isfinite(scales).any() and not frames:
             mistakes.box_scale = factor = float(np.exp(np.nanmean(scales)))
             before, after = (

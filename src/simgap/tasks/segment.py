@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from simgap.worlds.scene import World
 
 MAX_CONFUSIONS = 8
+NOTABLE_AREA = 0.001  # of a frame
 # Veeravasarapu et al., section 3; 512 pixels is a quarter of a Cityscapes frame.
 PAPER_RECIPE = {
     "optimiser": "sgd-momentum",
@@ -98,6 +99,9 @@ class Segment(Task):
     def decode(self, outputs: Sequence[np.ndarray], window: Window) -> np.ndarray:
         return outputs[0]
 
+    def relabelled(self, labels: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        return np.where(indices < 0, IGNORE, indices).astype(np.uint8)[labels]
+
     def agree(self, first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:
         return bool((first[0] == second[0]).mean() > 0.999)
 
@@ -131,6 +135,17 @@ class Segment(Task):
 
     def load_tally(self, fields: Mapping[str, Any]) -> Tally:
         return PixelTally(**fields)
+
+    def frame_errors(
+        self, true: Sample, predicted: Sample, classes: int, confidence: float
+    ) -> set[tuple[str, int]]:
+        agreed, *totals = counts = pixel_counts(*_read_pair(true, predicted), classes)
+        least = NOTABLE_AREA * counts[1].sum()
+        return {
+            (kind, label)
+            for kind, total in zip(("missed", "spurious"), totals, strict=True)
+            for label in np.flatnonzero(total - agreed > np.maximum(total / 2, least)).tolist()
+        }
 
     def mistakes(
         self, truth: Dataset, predicted: Sequence[Sample], settings: ScoreSettings

@@ -11,6 +11,7 @@ from simgap.cli.commands import inspection, models, scores, studies
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "run": studies.run,
+    "improve": studies.improve,
     "render": studies.render,
     "train": models.train,
     "predict": models.predict,

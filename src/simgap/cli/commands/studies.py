@@ -65,6 +65,21 @@ def run(
     output.show(results, as_json, output.plan if dry_run else output.study)
 
 
+def improve(
+    study: Annotated[Path, Argument(help="The folder of a study that was scored on real labels.")],
+    out: Annotated[
+        Path | None, Option(help="The new folder. [default: runs/NAME-improved]")
+    ] = None,
+    top: Annotated[int, Option(help="How many findings to follow, at most.")] = 3,
+    cache: o.Cache = None,
+    scheduler: o.Scheduler = None,
+    as_json: o.Json = False,
+) -> None:
+    """Follow a study's leading advice, train again, and measure the gain."""
+    results = api.improve(study, out, top=top, cache=cache, scheduler=scheduler)
+    output.show(results, as_json, output.study)
+
+
 def render(
     world: Annotated[str, Argument(help="A world file, or a built-in such as street.")],
     n: Annotated[int, Option("-n", help="How many frames.")],

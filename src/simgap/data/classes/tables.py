@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,7 +28,7 @@ Row = tuple[int | None, str, int | None]  # stored value, name, colour as 0xRRGG
 
 def key(name: str) -> str:
     """What two class names must share to match: all but case, and spaces against underscores."""
-    return " ".join(re.split(r"[\s_-]+", name.strip().strip("_").casefold()))
+    return " ".join(re.split(r"[\s_-]+", normalize("NFC", name).strip().strip("_").casefold()))
 
 
 def packed(colour: Iterable[Any]) -> int:

@@ -20,6 +20,7 @@ from simgap.study.analysis import QUESTIONS
 from simgap.study.config import RunSpec, Study
 from simgap.study.datasets.refs import DatasetRef, SplitRef
 from simgap.study.datasets.user import (
+    halved,
     open_for_testing,
     open_in_parts,
     required,
@@ -61,6 +62,8 @@ class Inputs:
         self.reals = {
             name: self._real(name, data) for name, data in zip(names, study.real, strict=False)
         }
+        if study.half and self.reals:
+            self.reals["real"] = halved(self.reals["real"], study.half)
         self.is_stand_in = not self.reals
         self.reals = self.reals or {"real": self._stand_in()}
 
@@ -175,7 +178,8 @@ class Inputs:
 
     def _trains_on(self, name: str) -> bool:
         is_unlabelled = name == "real" and self._learns_unlabelled and not self._study.unlabelled
-        return is_unlabelled or any(name in run.mix for run in self._runs)
+        has_other_half = name == "real" and self._study.half
+        return is_unlabelled or (not has_other_half and any(name in run.mix for run in self._runs))
 
     def _stand_in(self) -> DatasetRef:
         study = self._study

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from simgap.core.errors import SimgapError, some
 from simgap.core.images import image_size
 from simgap.data.classes.mapping import ClassMap
@@ -11,6 +13,7 @@ from simgap.data.fingerprint import content_key
 from simgap.data.loading import open_dataset
 from simgap.data.splits.clips import split_by_clip
 from simgap.data.splits.leaks import find_leaks
+from simgap.measure.resampling import halves
 from simgap.study.config import Study
 from simgap.study.datasets.refs import DatasetRef, SplitRef
 from simgap.study.scoring import LEAK_SEARCH_BYTES
@@ -73,6 +76,18 @@ def user_dataset(
             for part, data in picked.items()
         }
     )
+
+
+def halved(real: DatasetRef, half: int) -> DatasetRef:
+    """With one half of its test frames to score, by clip, and the other to train on."""
+    test = real.splits["test"]
+    second = halves([sample.clip for sample in test.load().samples])
+    if not second.any():
+        raise SimgapError(f"{test.load()}: one image cannot be halved; give more")
+    scored, other = (
+        np.flatnonzero(second == is_second).tolist() for is_second in (half == 2, half == 1)
+    )
+    return DatasetRef(real.splits | {"test": test.only(scored), "train": test.only(other)})
 
 
 def split_ref(

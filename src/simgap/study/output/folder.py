@@ -14,9 +14,11 @@ from simgap.study.config import Study
 from simgap.study.datasets.refs import SplitRef
 from simgap.study.output.paths import free_folder
 from simgap.study.output.photos import save_predictions, save_unlabelled_comparison
-from simgap.study.output.pictures import best_and_worst, same_scenes
+from simgap.study.output.pictures import best_and_worst, of_causes, same_scenes
 from simgap.study.output.preview import PREVIEW
+from simgap.study.steps.diagnosis import SIDES
 from simgap.study.steps.model import Job
+from simgap.study.steps.statistics import profile_of
 from simgap.tasks.base import ScoreSettings
 from simgap.train.card import BACKBONE, CHECKPOINT
 
@@ -66,9 +68,10 @@ def publish(
         engines = {job.name: job.tests["sim"].load() for job in shown_sets[:MAX_ENGINES_SHOWN]}
         results.pictures = same_scenes(scratch, engines) if len(engines) > 1 else []
         quality = shown.tally("real").quality()
-        results.pictures += best_and_worst(
-            scratch, shown.paired("real"), quality, ScoreSettings().confidence
-        )
+        pairs = [shown.pairing(side)() for side in SIDES]
+        results.pictures += best_and_worst(scratch, pairs[1], quality, ScoreSettings().confidence)
+        profiles = [profile_of(shown, side) for side in SIDES]
+        results.pictures += of_causes(scratch, results.headline().findings, pairs, profiles)
         if spec.predictions and photos:
             note = save_unlabelled_comparison(scratch, shown, photos, spec.tuning.weights)
             results.notes.append(note)

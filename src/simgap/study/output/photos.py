@@ -12,6 +12,7 @@ from simgap.pipeline.manifest import MANIFEST
 from simgap.report.drawing import save_drawn
 from simgap.report.pages import REPORT
 from simgap.study.datasets.refs import SplitRef
+from simgap.study.diagnosing import adviser_for
 from simgap.study.output.comparison import save_comparison
 from simgap.study.steps.backbone import backbone_file
 from simgap.study.steps.model import Job
@@ -53,7 +54,7 @@ def save_unlabelled_comparison(
     sim = job.tests["sim"].load()
     real = photos.load()
     (folder / COMPARISON).mkdir()
-    result = compare_sets(sim, real, None, backbone_file(weights))
+    result = compare_sets(sim, real, None, backbone_file(weights), adviser_for(sim, real, "world."))
     save_comparison(folder / COMPARISON, result, sim, real)
     return (
         f"{real.path} has no labels, so these scores are on renders; {COMPARISON}/{REPORT} says "

@@ -1,6 +1,7 @@
 """The steps of one model: train, predict and score."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -136,10 +137,10 @@ class Job:
         label = f"{self.name}: scoring on {data.name}"
         return self.runner.step(SCORE, label, (data.identity, side), work, [predicting.key])
 
-    def paired(self, side: str) -> Paired:
-        return _paired(
-            self.runner.folder(self.predict_step(side)), self.tests[side], self.task, side
-        )
+    def pairing(self, side: str) -> Callable[[], Paired]:
+        """What reads its predictions beside their truth, here or on a worker."""
+        folder = self.runner.folder(self.predict_step(side))
+        return partial(_paired, folder, self.tests[side], self.task, side)
 
     def tally(self, side: str) -> Tally:
         with np.load(self.runner.folder(self.score_step(side)) / "tally.npz") as stored:

@@ -14,7 +14,7 @@ from simgap.study.datasets.refs import SplitRef
 from simgap.study.steps.model import Job
 from simgap.tasks import Task
 
-PROFILE = Stage("profile", 1)
+PROFILE = Stage("profile", 2)
 TEXTURE = Stage("texture", 1)
 
 
