@@ -25,4 +25,5 @@ $(BIN)/python:
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-deps tidecv  # its OpenCV would replace the headless one
 	touch $@

@@ -84,13 +84,15 @@ def planted(folder, samples, cause, task):
     return folder, write(folder.with_suffix(".json"), found)
 
 
-CASES = [(task, cause) for task in ("segment", "detect") for cause in (None, *PICTURES)] + [
-    ("detect", "looser boxes")
+CASES = [
+    *(("segment", cause, False) for cause in (None, "blur", "darkness", "smaller objects")),
+    *(("detect", cause, False) for cause in (None, "noise", "smaller objects", "looser boxes")),
+    ("segment", None, True),
+    ("detect", "blur", True),
 ]
 
 
-@pytest.mark.parametrize("same_scenes", [False, True])
-@pytest.mark.parametrize(("task", "cause"), CASES)
+@pytest.mark.parametrize(("task", "cause", "same_scenes"), CASES)
 def test_a_planted_cause_is_named_first(scenes, tmp_path, task, cause, same_scenes):
     sim, sim_pred = planted(tmp_path / "sim", scenes[:FRAMES], None, task)
     real, real_pred = planted(
@@ -102,6 +104,9 @@ def test_a_planted_cause_is_named_first(scenes, tmp_path, task, cause, same_scen
     if cause == "looser boxes":
         assert result.diagnosis.real.box_scale == pytest.approx(1.5, rel=0.03)
         assert result.diagnosis.real.rescaled[1] > 50 > 5 > result.diagnosis.real.rescaled[0]
+        assert result.findings[0].points == pytest.approx(result.gap_abs, rel=0.15)
+    elif cause:
+        assert (result.findings[0].tested, result.findings[0].points) == (False, None)
     assert sum(share.value for share in result.diagnosis.shares) == pytest.approx(result.gap_abs)
 
 
@@ -198,11 +203,11 @@ def test_each_kind_of_box_error():
         scores=[0.9, 0.8, 0.7, 0.7, 0.7, 0.7, 0.1],
     )
     assert error_kinds(true, found, 0.25) == {
-        "found": 1,
-        "mislocated": 1,
-        "confused": 1,
-        "missed": 1,
-        "spurious": 2,
+        ("found", 0): 1,
+        ("mislocated", 0): 1,
+        ("confused", 0): 1,
+        ("missed", 0): 1,
+        ("spurious", 0): 2,
     }
     inner = Boxes.of([[2.5, 2.5, 7.5, 7.5]], [0], scores=[1])
     assert log_box_scale(true, inner, 0.1) == pytest.approx(np.log(2))

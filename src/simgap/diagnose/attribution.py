@@ -8,14 +8,14 @@ import numpy as np
 from simgap.core.results import Finding, Gap, Shift
 from simgap.diagnose.advice import Adviser
 from simgap.diagnose.causes import RESOLUTION, finding_of
-from simgap.diagnose.changes import CHANGES, Amounts, Fit, fitted
+from simgap.diagnose.changes import CHANGES, COLOUR, Amounts, Fit, fitted
 from simgap.diagnose.conventions import amodal_cost, outline_gain, rescaling_gain
 from simgap.diagnose.explanation import for_stand_in
 from simgap.diagnose.frames import has_photo, shared_area
 from simgap.diagnose.reweighting import reweighted, share_outside
 from simgap.diagnose.shifts import LEAST
 from simgap.diagnose.sides import Points, Side
-from simgap.diagnose.trials import COLOUR, HARM, ZOOM, by_cause, tried
+from simgap.diagnose.trials import HARM, ZOOM, by_cause, tried
 from simgap.measure.draws import interval_round
 
 PREDICTIONS = 400  # that all the trials may take together
@@ -44,6 +44,8 @@ def attributed(gap: Gap, sim: Side, real: Side, adviser: Adviser, sees_all: bool
     shifts = {shift.name: shift for shift in gap.diagnosis.shifts if shift.strength}
     area = shared_area(sim.profile.area, real.profile.area)
     fit = fitted(list(shifts.values()), sim.truth.samples, real.truth.samples, area)
+    gap = gap.model_copy()
+    gap.findings = [finding for finding in gap.findings if fit.stands_alone(finding.statistic)]
     found = _Candidates(gap, shifts, sim, real)
     found.test_conventions()
     found.test_content()
@@ -54,7 +56,6 @@ def attributed(gap: Gap, sim: Side, real: Side, adviser: Adviser, sees_all: bool
     costs = sorted(found.costs, key=lambda cost: -cost.points.value)
     findings = [*(_stated(cost) for cost in costs if cost.is_harm), *found.untested]
     findings += [finding for finding in gap.findings if finding.cause == "class"]  # no causes
-    gap = gap.model_copy()
     gap.findings = [advised(finding, needed, adviser) for finding in findings]
     gap.checked = [_stated(cost) for cost in costs if not cost.is_harm]
     gap.unexplained = gap.gap_abs - sum(finding.points or 0 for finding in gap.findings)
@@ -219,10 +220,9 @@ class _Candidates:
                 points = trial.fall.times(harm)
                 finding = self._finding_for(trial.amounts)
                 self.costs.append(Cost(finding, points, how.format(trial.frames), harm > 0))
-        self._take(*CHANGES)  # the rest are side effects of those
 
     def _finding_for(self, amounts: Amounts) -> Finding:
-        taken = self._take(*amounts)
+        taken = self._take(*(COLOUR if amounts.keys() & COLOUR else amounts))
         if taken and RESOLUTION in amounts:
             return taken
         lead = max((self._shifts[name] for name in amounts), key=lambda shift: abs(shift.strength))

@@ -1,6 +1,7 @@
 """Changes to pictures that stand for how two sets differ, and the amounts that close that."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +19,7 @@ PROBES = 8  # frames a side, on which amounts are fitted
 PROBE_SIDE = 256
 REVERSIBLE = 0.4  # the log ratio up to which a change of tone or colour has lost nothing
 MAX_EVALUATIONS = 8
+COLOUR = ("saturation", "warmth", "tint")  # these are one cause
 Amounts = dict[str, float]  # by statistic
 
 
@@ -91,6 +93,11 @@ class Fit(NamedTuple):
     sim: Amounts
     real: Amounts
 
+    def stands_alone(self, statistic: str | None) -> bool:
+        """False for a difference that the others bring about by themselves."""
+        names = COLOUR if statistic in COLOUR else [statistic]
+        return statistic not in CHANGES or any(name in self.sim | self.real for name in names)
+
 
 def changed(image: np.ndarray, amounts: Mapping[str, float], area: int) -> np.ndarray:
     """`area` is that of the pictures on which the amounts were fitted."""
@@ -122,9 +129,12 @@ def fitted(
         rows = list(zip(names, (signs * units * steps).tolist(), on_real, steps, strict=True))
         return Fit(*({n: a for n, a, on, s in rows if on == side and s > least} for side in (0, 1)))
 
+    @cache
+    def measured(side: int, *amounts: tuple[str, float]) -> np.ndarray:
+        return _statistics(probes[side], dict(amounts), names)
+
     def closed(fit: Fit) -> np.ndarray:
-        ours, theirs = map(_statistics, probes, fit, (names, names))
-        return ours - theirs
+        return measured(0, *fit.sim.items()) - measured(1, *fit.real.items())
 
     def left(shifted: np.ndarray) -> np.ndarray:
         return (closed(fit_of(shifted - 1)) - before - wanted) / [LEAST[name] for name in names]
@@ -134,7 +144,9 @@ def fitted(
     # Steps count from 1, as the solver's probing is in proportion to them.
     limits = 1, 1 + most / units
     start = np.minimum(1 + start, 0.99 * limits[1])
-    found = least_squares(left, start, bounds=limits, diff_step=0.08, max_nfev=MAX_EVALUATIONS)
+    found = least_squares(
+        left, start, bounds=limits, diff_step=0.08, ftol=0.05, xtol=0.01, max_nfev=MAX_EVALUATIONS
+    )
     return fit_of(found.x - 1, least=0.5)
 
 

@@ -53,8 +53,10 @@ def compare_sets(
     if weights:
         _add_content(result, frames, weights)
     sure = {shift.name: shift for shift in shifts if shift.strength}
-    needed = needs(sure, fitted(shifts, sim.samples, real.samples, area), areas[0] or area, area)
-    result.findings = [advised(finding, needed, adviser) for finding in result.findings]
+    fit = fitted(shifts, sim.samples, real.samples, area)
+    needed = needs(sure, fit, areas[0] or area, area)
+    causes = [finding for finding in result.findings if fit.stands_alone(finding.statistic)]
+    result.findings = [advised(finding, needed, adviser) for finding in causes]
     return result
 
 

@@ -12,7 +12,7 @@ from simgap.core.images import read_image, resized
 from simgap.core.progress import track
 from simgap.core.warp import Warp
 from simgap.diagnose.causes import RESOLUTION
-from simgap.diagnose.changes import Amounts, changed
+from simgap.diagnose.changes import COLOUR, Amounts, changed
 from simgap.diagnose.sides import Points, Side, fall
 from simgap.measure.estimates import Tally
 from simgap.measure.resampling import spaced
@@ -20,7 +20,6 @@ from simgap.tasks import Task
 from simgap.tasks.base import Labels
 
 ZOOM = "object size"
-COLOUR = ("saturation", "warmth", "tint")  # these are one cause
 HARM = 0.5  # points; a cause that costs less is no finding
 
 
