@@ -25,5 +25,8 @@ $(BIN)/python:
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	$(BIN)/python -m pip install --quiet --no-deps tidecv  # its OpenCV would replace the headless one
+	@# Two references for the tests. The first's OpenCV would replace the headless one, and the
+	@# second's C++ has to be generated again for this Python.
+	$(BIN)/python -m pip install --quiet --no-deps tidecv
+	CYTHON_FORCE_REGEN=1 $(BIN)/python -m pip install --quiet --no-build-isolation pydensecrf2
 	touch $@

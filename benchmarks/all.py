@@ -6,7 +6,18 @@ import sys
 
 from harness import HERE, add_device_option, finish, say, timed
 
-NAMES = ("render", "eval", "train", "crf", "commands", "memory", "scale", "recovery", "intervals")
+NAMES = (
+    "render",
+    "eval",
+    "train",
+    "crf",
+    "commands",
+    "memory",
+    "scale",
+    "recovery",
+    "intervals",
+    "causes",
+)
 ON_DEVICE = ("render", "train", "commands")
 
 

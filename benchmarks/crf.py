@@ -49,7 +49,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    peer = peer_python("crf", "pydensecrf2==1.1", "numpy")
+    peer = peer_python("crf", "cython", "setuptools", "numpy", from_source=["pydensecrf2==1.1"])
     with tempfile.TemporaryDirectory() as scratch:
         raw = {size: measure(size, Path(scratch), peer) for size in SIZES}
     ratios = {size: times["pydensecrf2"] / times["simgap"] for size, times in raw.items()}

@@ -1,7 +1,7 @@
 """`simgap eval`, with a 1,000-draw interval, beside pycocotools and hotcoco giving the bare score.
 
 All are timed as whole processes on the same files. It also times simgap at ten times the size,
-and on 2,000 masks of 2048x1024.
+on instance masks, and on 2,000 masks of 2048x1024.
 """
 
 import argparse
@@ -67,6 +67,27 @@ def write_boxes(folder, images):
     return files
 
 
+def write_instances(folder, images):
+    """The same boxes, with the ellipse in each as its mask: a polygon if true, and else runs."""
+    from pycocotools import mask as coco_mask
+
+    def ellipse(box):
+        angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+        circle = (1 + np.column_stack([np.cos(angles), np.sin(angles)])) / 2
+        return [(box[:2] + circle * box[2:]).round(2).ravel().tolist()]
+
+    truth, results = (json.loads(file.read_text()) for file in write_boxes(folder, images))
+    for item in truth["annotations"]:
+        item["segmentation"] = ellipse(item["bbox"])
+    for item in results:
+        (code,) = coco_mask.frPyObjects(ellipse(item["bbox"]), 480, 640)
+        item["segmentation"] = code | {"counts": code["counts"].decode()}
+    files = folder / "instances.json", folder / "found.json"
+    for file, content in zip(files, (truth, results), strict=True):
+        file.write_text(json.dumps(content))
+    return files
+
+
 def write_masks(folder, count):
     rng = np.random.default_rng(0)
     for side in ("data/masks", "pred"):
@@ -122,6 +143,11 @@ def main():
         raw |= {name: measured(*peer, name, *files) for name in ("pycocotools", "hotcoco")}
         per_draw = measured(*peer, "hotcoco", *files, 20)["seconds_a_draw"]
         raw["hotcoco"]["seconds_with_1000_draws"] = raw["hotcoco"]["seconds"] + 1000 * per_draw
+        say("instance masks")
+        simgap(*written(write_instances, folder, 10), "--task", "instances")
+        files = written(write_instances, folder, options.images)
+        raw["simgap_instances"] = simgap(*files, "--task", "instances")
+        raw["pycocotools_instances"] = measured(*peer, "pycocotools", *files)
         say("ten times the size, and masks")
         raw["simgap_ten_times"] = simgap(*written(write_boxes, folder, 10 * options.images))
         raw["simgap_masks"] = simgap(*written(write_masks, folder, options.masks))
@@ -129,6 +155,8 @@ def main():
     ratios = {
         "with_interval_over_pycocotools_bare": raw["pycocotools"]["seconds"] / own,
         "with_interval_over_hotcoco_with_interval": raw["hotcoco"]["seconds_with_1000_draws"] / own,
+        "instances_with_interval_over_pycocotools_bare": raw["pycocotools_instances"]["seconds"]
+        / raw["simgap_instances"]["seconds"],
         "bare_over_hotcoco_bare": raw["hotcoco"]["seconds"] / raw["simgap_bare"]["seconds"],
     }
     finish({"ratios": ratios, "raw": raw}, options.json)

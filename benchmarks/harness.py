@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 import time
-import venv
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,16 +41,20 @@ def use_device(device):
         sys.exit("--device cuda: torch or the renderer finds no GPU; see 'simgap doctor'")
 
 
-def peer_python(name, *requirements):
-    """The Python of an environment that holds a peer; it is made on first use."""
+def peer_python(name, *requirements, base=sys.executable, from_source=()):
+    """The Python of an environment that holds a peer; it is made from `base` on first use.
+    Packages `from_source` have their C++ generated again, by the Cython in `requirements`."""
     folder = HERE / ".peers" / name
     python = folder / "bin" / "python"
     if not (folder / "ready").exists():
         say(f"installing {', '.join(requirements)} in {folder}")
-        venv.create(folder, with_pip=True, clear=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", *requirements], stdout=sys.stderr, check=True
-        )
+        run = partial(subprocess.run, stdout=sys.stderr, check=True)
+        run([base, "-m", "venv", "--clear", folder])
+        install = [python, "-m", "pip", "install", "-q"]
+        run([*install, *requirements])
+        for package in from_source:
+            again = os.environ | {"CYTHON_FORCE_REGEN": "1"}
+            run([*install, "--no-build-isolation", package], env=again)
         (folder / "ready").touch()
     return python
 

@@ -57,7 +57,7 @@ class Bench:
     def __init__(self, folder, options):
         self.folder = folder
         self.options = options
-        self.blender = peer_python("blender", "bpy==5.0.1")
+        self.blender = peer_python("blender", "bpy", base=options.blender_python)
         write_yaml(folder / "world.yaml", WORLD)
         world = load_source(WORLD).world
         tracing = TraceSettings()
@@ -155,6 +155,7 @@ def main():
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--keep", type=Path, help="a new folder for the pictures")
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--blender-python", default="python3.13", help="bpy takes no other")
     add_device_option(parser)
     options = parser.parse_args()
     use_device(options.device)

@@ -33,7 +33,7 @@ def from_conda_forge():
 
     async def install():
         system = rattler.VirtualPackage.detect()
-        packages = await rattler.solve(["conda-forge"], ["libllvm15"], virtual_packages=system)
+        packages = await rattler.solve(["conda-forge"], ["libllvm20"], virtual_packages=system)
         await rattler.install(packages, Path(sys.prefix, "llvm"), show_progress=False)
 
     asyncio.run(install())

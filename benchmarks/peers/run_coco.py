@@ -14,7 +14,9 @@ else:
 
 with contextlib.redirect_stdout(sys.stderr):
     truth = COCO(truth_file)
-    evaluation = COCOeval(truth, truth.loadRes(results_file), "bbox")
+    evaluation = COCOeval(
+        truth, truth.loadRes(results_file), "segm" if "instances" in truth_file else "bbox"
+    )
     evaluation.evaluate()
     evaluation.accumulate()
     evaluation.summarize()

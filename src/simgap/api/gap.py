@@ -110,7 +110,7 @@ def gap(
 
 def _explained(
     pairs: list[Paired], tallies: list[Tally], settings: ScoreSettings, model: Path | None
-) -> "tuple[Gap, list[Profile]]":
+) -> tuple[Gap, list[Profile]]:
     from simgap.diagnose.explanation import Evidence, explained_gap
     from simgap.diagnose.frames import shared_area, typical_area
     from simgap.diagnose.profiles import profile
@@ -136,7 +136,7 @@ def _report(
     out: Path,
     run: Run,
     pairs: list[Paired],
-    profiles: "list[Profile]",
+    profiles: list[Profile],
     quality: np.ndarray,
     confidence: float,
 ) -> Path:

@@ -22,7 +22,7 @@ MAX_WORKERS = 256
 
 
 def render(
-    world: "WorldLike",
+    world: WorldLike,
     n: int,
     out: PathLike,
     *,

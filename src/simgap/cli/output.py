@@ -45,7 +45,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [list(headings), *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    line("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells), "")
+    line("", *("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells), "")
 
 
 def written(made: Written) -> None:

@@ -29,7 +29,7 @@ class Camera:
         yaw: float = 0.0,
         pitch: float = 0.0,
         roll: float = 0.0,
-    ) -> "Camera":
+    ) -> Camera:
         """Angles are degrees, `fov` horizontal. At zero it looks along +X; yaw turns it left
         and pitch up."""
         yaw, pitch, roll = map(math.radians, (yaw, pitch, roll))

@@ -54,7 +54,7 @@ class Boxes:
     @staticmethod
     def of(
         xyxy: ArrayLike, labels: ArrayLike, ignore: ArrayLike = False, scores: Any = None
-    ) -> "Boxes":
+    ) -> Boxes:
         indices = np.asarray(labels, np.int64)
         return Boxes(
             np.asarray(xyxy, np.float64).reshape(-1, 4),
@@ -75,7 +75,7 @@ class Boxes:
     def area(self) -> np.ndarray:
         return np.multiply(*self.wh.T) if self.areas is None else self.areas
 
-    def moved(self, scale: ArrayLike, offset: ArrayLike) -> "Boxes":
+    def moved(self, scale: ArrayLike, offset: ArrayLike) -> Boxes:
         """With each corner at `corner * scale + offset`; a negative scale mirrors."""
 
         def move(xyxy: np.ndarray) -> np.ndarray:
@@ -90,12 +90,12 @@ class Boxes:
             moved = replace(moved, keypoints=np.dstack([points, self.keypoints[..., 2]]))
         return moved
 
-    def clipped(self, window: tuple[float, ...]) -> "Boxes":
+    def clipped(self, window: tuple[float, ...]) -> Boxes:
         low = np.tile(window[:2], 2)
         high = np.tile(window[2:], 2)
         return self._transformed(lambda xyxy: xyxy.clip(low, high))
 
-    def _transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> "Boxes":
+    def _transformed(self, transform: Callable[[np.ndarray], np.ndarray]) -> Boxes:
         """What a file stated in its own pixels no longer holds, and is dropped."""
         return replace(
             self,
@@ -108,28 +108,28 @@ class Boxes:
             mask_files=None,
         )
 
-    def intersections(self, other: "Boxes") -> np.ndarray:
+    def intersections(self, other: Boxes) -> np.ndarray:
         """(N, M) the area that each of these shares with each of `other`."""
         a = self.xyxy[:, None]
         b = other.xyxy[None]
         return (np.minimum(a, b)[..., 2:] - np.maximum(a, b)[..., :2]).clip(0).prod(axis=2)
 
-    def iou(self, other: "Boxes") -> np.ndarray:
+    def iou(self, other: Boxes) -> np.ndarray:
         """(N, M) intersection over union."""
         shared = self.intersections(other)
         union = self.wh.prod(axis=1)[:, None] + other.wh.prod(axis=1) - shared
         return shared / np.maximum(union, 1e-12)
 
-    def confident(self, confidence: float) -> "Boxes":
+    def confident(self, confidence: float) -> Boxes:
         """Predictions that score at least `confidence`; true boxes have no score, and all stay."""
         return self if self.scores is None else self[self.scores >= confidence]
 
-    def within(self, window: tuple[float, ...]) -> "Boxes":
+    def within(self, window: tuple[float, ...]) -> Boxes:
         """What is left of them in a crop."""
         inside = self.clipped(window)
         return inside[(inside.wh > 0).all(axis=1)]
 
-    def for_each_class(self, classes: int) -> tuple["Boxes", np.ndarray]:
+    def for_each_class(self, classes: int) -> tuple[Boxes, np.ndarray]:
         """With each ANY_CLASS region repeated for every class; and each box's row in these."""
         general = self.labels == ANY_CLASS
         rows = np.repeat(np.arange(len(self)), np.where(general, classes, 1))
@@ -140,7 +140,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, which: Any) -> "Boxes":
+    def __getitem__(self, which: Any) -> Boxes:
         columns: list[Any] = [c if c is None else c[which] for c in vars(self).values()]
         return Boxes(*columns)
 

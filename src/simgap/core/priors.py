@@ -94,7 +94,7 @@ def _number(value: Any) -> float:
     try:
         if not isinstance(value, bool) and math.isfinite(number := float(value)):
             return number
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise ValueError(f"'{value}' is not a number; write one like 2.5, or {{uniform: [1, 2]}}")
 

@@ -3,9 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 10
 
 
@@ -13,7 +11,7 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def track(items: Iterable[T], total: int | None, label: str) -> Iterator[T]:
+def track[T](items: Iterable[T], total: int | None, label: str) -> Iterator[T]:
     if sys.stderr.isatty():
         from rich import console, markup, progress
 

@@ -25,7 +25,7 @@ class Difference(Record):
     interval: Interval | None
     verdict: Literal["better", "worse", "cannot tell"]
 
-    def reversed(self) -> "Difference":
+    def reversed(self) -> Difference:
         opposite: dict[str, Any] = {"better": "worse", "worse": "better"}
         return Difference(
             first=self.second,

@@ -90,7 +90,7 @@ def parse_size(value: Any) -> tuple[int, int]:
     try:
         sides = value.lower().split("x") if isinstance(value, str) else value
         width, height = (int(side) for side in sides)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"'{value}' is not a size; write WIDTHxHEIGHT, such as 480x360") from None
     if min(width, height) < 8 or max(width, height) > MAX_RENDER_SIDE:
         raise ValueError(f"{width}x{height}: each side must be from 8 to {MAX_RENDER_SIDE} pixels")

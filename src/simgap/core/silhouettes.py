@@ -21,20 +21,20 @@ class Silhouette:
     corners: np.ndarray  # (2, 2) where the patch's top left and bottom right lie in the picture
 
     @staticmethod
-    def of(inside: np.ndarray, left: int = 0, top: int = 0) -> "Silhouette":
+    def of(inside: np.ndarray, left: int = 0, top: int = 0) -> Silhouette:
         """From pixels that lie at `left` and `top`, cut to those that are set."""
         x0, y0, x1, y1 = bounds(inside)
         return Silhouette(inside[y0:y1, x0:x1].copy(), np.add([(x0, y0), (x1, y1)], (left, top)))
 
     @staticmethod
-    def decoded(outline: bytes, size: Size, source: object) -> "Silhouette":
+    def decoded(outline: bytes, size: Size, source: object) -> Silhouette:
         from simgap.core import runs
 
         turns = outline_turns(outline, size, source)
         corners = np.reshape(runs.bounds(turns, size[1]), (2, 2))
         return Silhouette(runs.to_pixels(turns, size[1]), corners)
 
-    def moved(self, scale: ArrayLike, offset: ArrayLike) -> "Silhouette":
+    def moved(self, scale: ArrayLike, offset: ArrayLike) -> Silhouette:
         return Silhouette(self.patch, self.corners * np.asarray(scale) + offset)
 
     def placed(self, size: Size) -> tuple[np.ndarray, tuple[slice, slice]]:

@@ -4,17 +4,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from simgap.core.progress import track
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 THREADS = min(8, os.cpu_count() or 1)  # with more, they would only wait for the GIL
 _AT_ONCE = 32  # bounds the results that wait to be taken
 
 
-def thread_map(
+def thread_map[In, Out](
     work: Callable[[In], Out], items: Iterable[In], label: str | None = None
 ) -> Iterator[Out]:
     """`map` on all cores; with a `label`, it shows progress."""

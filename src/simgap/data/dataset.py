@@ -37,7 +37,7 @@ class Dataset:
     def classes(self, kind: LabelKind) -> Classes:
         return self.mask_classes if kind == "mask" else self.box_classes
 
-    def with_notes(self, *notes: str) -> "Dataset":
+    def with_notes(self, *notes: str) -> Dataset:
         return replace(self, notes=(*self.notes, *notes))
 
     def splits(self, kind: LabelKind | None = None) -> list[str]:
@@ -45,7 +45,7 @@ class Dataset:
         found = (s.split for s in self.samples if not kind or getattr(s, kind) is not None)
         return [split for split in dict.fromkeys(found) if split]
 
-    def pick(self, split: str) -> "Dataset":
+    def pick(self, split: str) -> Dataset:
         if split == "all":
             return self
         split = split if split in self.splits() else split_named(split) or split
@@ -66,11 +66,11 @@ class Dataset:
         is_for_masks = self.mask_classes and self.format not in _FOR_BOXES
         return "mask" if is_for_masks or not self.box_classes else "boxes"
 
-    def with_only(self, kind: LabelKind) -> "Dataset":
+    def with_only(self, kind: LabelKind) -> Dataset:
         """Without the other kind's classes, so that a mapping does not list them as lost."""
         return replace(self, box_classes=()) if kind == "mask" else replace(self, mask_classes=())
 
-    def with_boxes(self, kind: str) -> "Dataset":
+    def with_boxes(self, kind: str) -> Dataset:
         """With its "visible" boxes, or with its "amodal" ones cut to the frame."""
         if kind not in BOX_KINDS:
             raise unknown_name("kind of boxes", kind, BOX_KINDS)
@@ -82,7 +82,7 @@ class Dataset:
             )
         return replace(self, samples=tuple(map(_amodal, self.samples)))
 
-    def labelled(self, kind: LabelKind) -> "Dataset":
+    def labelled(self, kind: LabelKind) -> Dataset:
         """These samples, less any split that has no labels at all; any other gap is an error."""
         with_labels = {s.split for s in self.samples if getattr(s, kind) is not None}
         if not with_labels:
@@ -96,7 +96,7 @@ class Dataset:
             raise SimgapError(f"{some(missing, 1)}: no {kind} for it; add it or remove the image")
         return replace(self, samples=samples)
 
-    def require_images(self) -> "Dataset":
+    def require_images(self) -> Dataset:
         if missing := [
             s.image or s.name for s in self.samples if not (s.image and s.image.is_file())
         ]:

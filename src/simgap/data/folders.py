@@ -19,7 +19,7 @@ _SPLITS = {
 def _entries(folder: Path | str) -> list[os.DirEntry]:
     try:
         found = list(os.scandir(folder))
-    except (NotADirectoryError, FileNotFoundError):
+    except NotADirectoryError, FileNotFoundError:
         return []
     return sorted(
         (e for e in found if not e.name.startswith((".", "__MACOSX"))), key=lambda e: e.name

@@ -33,7 +33,7 @@ class Profile:
         write_json(path, {**vars(self), "statistics": columns})
 
     @staticmethod
-    def load(path: Path) -> "Profile":
+    def load(path: Path) -> Profile:
         stored = read_json(path)
         columns = {name: np.array(values, float) for name, values in stored["statistics"].items()}
         return Profile(**{**stored, "statistics": columns})

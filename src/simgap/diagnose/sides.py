@@ -24,7 +24,7 @@ class Points(NamedTuple):
     value: float
     draws: np.ndarray  # empty if the frames are too few for an interval
 
-    def times(self, factor: float) -> "Points":
+    def times(self, factor: float) -> Points:
         return Points(factor * self.value, factor * self.draws)
 
 

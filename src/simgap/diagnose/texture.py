@@ -23,7 +23,7 @@ class Texture(NamedTuple):
     spectra: np.ndarray  # (N, bands)
     clips: np.ndarray  # (N,) with "" for none
 
-    def part(self, which: np.ndarray) -> "Texture":
+    def part(self, which: np.ndarray) -> Texture:
         return Texture(*(column[which] for column in self))
 
 

@@ -76,7 +76,9 @@ def _over_seeds(seeds: list[Trial]) -> Trial:
         "real_draws",
         *(["val"] if seeds[0].val is not None else []),
     )
-    means = {name: np.mean([getattr(trial, name) for trial in seeds], axis=0) for name in averaged}
+    means: dict[str, Any] = {
+        name: np.mean([getattr(trial, name) for trial in seeds], axis=0) for name in averaged
+    }
     spread = float(np.std([trial.real for trial in seeds], ddof=1))
     return replace(
         seeds[0],

@@ -17,7 +17,7 @@ NEAR = 0.1  # IoU
 MAX_DETECTIONS = 300
 
 
-def _overlaps(found: Boxes, true: Boxes, frame: "Frame | None" = None) -> np.ndarray:
+def _overlaps(found: Boxes, true: Boxes, frame: Frame | None = None) -> np.ndarray:
     """(P, G) IoU; for an ignore region, the share of the detection that lies in it. With their
     image's `frame`, it is that of their outlines."""
     if frame:
@@ -35,7 +35,7 @@ def _confident(predicted: Boxes, confidence: float) -> Boxes:
 
 
 def error_kinds(
-    true: Boxes, predicted: Boxes, confidence: float, frame: "Frame | None" = None
+    true: Boxes, predicted: Boxes, confidence: float, frame: Frame | None = None
 ) -> Counter[tuple[str, int]]:
     """By kind and class. Each object is found, mislocated, confused with another class or missed,
     in that order of claim. A detection that accounts for no object is spurious."""
@@ -62,13 +62,13 @@ def error_kinds(
 
 
 def error_points(
-    truths: list[Boxes], predicted: list[Boxes], classes: int, frames: "list[Frame] | None"
+    truths: list[Boxes], predicted: list[Boxes], classes: int, frames: list[Frame] | None
 ) -> dict[str, tuple[float, float]]:
     """What each of TIDE's kinds of error costs, in AP50 and in mAP."""
     from simgap.measure import error_split
 
     ranked = [_confident(boxes, -np.inf)[: error_split.DETECTIONS] for boxes in predicted]
-    overlaps = list(map(_overlaps, ranked, truths, frames or repeat(None)))
+    overlaps = list(map(_overlaps, ranked, truths, frames or repeat(None), strict=False))
     costs = error_split.error_costs(truths, ranked, overlaps, classes)
     return {
         kind: (own[0], own.mean()) for kind, own in zip(error_split.KINDS, costs.T, strict=True)

@@ -65,7 +65,7 @@ def _mean_ap(labels: np.ndarray, is_true: np.ndarray, positives: np.ndarray) -> 
             precision = np.append(hits / np.arange(1, len(hits) + 1), 0)
             envelope = np.maximum.accumulate(precision[::-1])[::-1]
             scores.append(envelope[np.searchsorted(hits / max(objects, 1), _RECALLS)].mean())
-    return 100 * float(np.mean(scores or [0]))
+    return 100 * float(np.mean(scores)) if scores else 0.0
 
 
 @njit(cache=True, nogil=True)

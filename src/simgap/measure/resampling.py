@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from simgap.core.seeds import generator
 
-Item = TypeVar("Item")
 MAX_FRAMES = 1000  # of a set that a diagnosis looks at
 DRAWS = 1000
 ENOUGH_CLIPS = 6  # counted by Kish's effective number, so that one huge clip is not many
@@ -143,6 +141,6 @@ def spaced(count: int, limit: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, limit)).round().astype(int).tolist()
 
 
-def some_frames(frames: Sequence[Item], limit: int = MAX_FRAMES) -> list[Item]:
+def some_frames[Item](frames: Sequence[Item], limit: int = MAX_FRAMES) -> list[Item]:
     """Up to `limit` frames from all through a set."""
     return [frames[index] for index in spaced(len(frames), limit)]

@@ -36,10 +36,10 @@ class Seeded:
             return _with_luck(self.frame_draws, np.array(self.repeats), 1, self.name)
         return _with_luck(self.frame_draws, self.scores, len(self.by_seed), self.name)
 
-    def less(self, other: "Seeded") -> Difference:
+    def less(self, other: Seeded) -> Difference:
         return difference_of((self.name, other.name), self.score - other.score, self.margins(other))
 
-    def margins(self, other: "Seeded") -> np.ndarray:
+    def margins(self, other: Seeded) -> np.ndarray:
         """Draws of the difference, paired over frames, and over seeds where both have the same."""
         frames = self.frame_draws - other.frame_draws
         seeds = len(self.by_seed)

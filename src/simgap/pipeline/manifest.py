@@ -33,7 +33,7 @@ def is_intact(folder: Path, thorough: bool = False) -> bool:
             suspect = thorough or stat.st_mtime_ns != time
             if stat.st_size != size or (suspect and _checksum(folder / name) != checksum):
                 return False
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError:
         return False
     if not thorough:
         with suppress(OSError):  # it may be another user's

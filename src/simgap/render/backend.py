@@ -24,25 +24,32 @@ assert scene.ray_test(mi.Ray3f(mi.Point3f(0, 0, [1, 2]), mi.Vector3f(0, 0, -1)))
 
 def llvm_install_line() -> str:
     if sys.platform == "darwin":
-        return "brew install llvm@18"
+        return "brew install llvm"
     if sys.platform == "win32":
         return "winget install LLVM.LLVM"
     release = platform.freedesktop_os_release() if Path("/etc/os-release").exists() else {}
     family = f"{release.get('ID')} {release.get('ID_LIKE')}"
     for name, line in (
-        ("debian", "sudo apt-get install llvm-runtime"),
+        ("debian", "sudo apt-get install libllvm19"),
         ("fedora", "sudo dnf install llvm-libs"),
         ("arch", "sudo pacman -S llvm-libs"),
     ):
         if name in family:
             return line
-    return "conda install -c conda-forge libllvm15"
+    return "conda install -c conda-forge libllvm20"
 
 
 def _prefer_own_llvm() -> None:
-    """Use a libLLVM that conda or `make` put in this environment, where Dr.Jit does not look."""
-    for folder in (Path(sys.prefix, "llvm", "lib"), Path(sys.prefix, "lib")):
-        for library in sorted(folder.glob("libLLVM*[0-9].*")):
+    """Dr.Jit looks in the system's folders and Homebrew's, and on Windows only along PATH. conda,
+    `make` and LLVM's Windows installer put the library elsewhere."""
+    prefix = Path(sys.prefix)
+    for folder, pattern in (
+        (prefix / "llvm" / "lib", "libLLVM*[0-9].*"),
+        (prefix / "lib", "libLLVM*[0-9].*"),
+        (prefix / "Library" / "bin", "LLVM-C.dll"),
+        (Path(os.environ.get("PROGRAMFILES", prefix), "LLVM", "bin"), "LLVM-C.dll"),
+    ):
+        for library in sorted(folder.glob(pattern), reverse=True):  # the newest first
             os.environ.setdefault("DRJIT_LIBLLVM_PATH", str(library))
 
 
@@ -60,7 +67,7 @@ def render_device() -> str:
         if works(device):
             return device
     raise SimgapError(
-        "the renderer cannot start, as it finds no working libLLVM; install it with "
+        "the renderer cannot start, as it finds no libLLVM of version 18 or more; install it with "
         f"'{llvm_install_line()}', or set DRJIT_LIBLLVM_PATH to the library"
     )
 

@@ -37,7 +37,7 @@ class Frame:
         np.savez(path, radiance=self.stored_radiance(), notes=notes.encode(), **masks)
 
     @staticmethod
-    def load(path: Path) -> "Frame":
+    def load(path: Path) -> Frame:
         with np.load(path, allow_pickle=False) as stored:
             objects, camera, parameters = json.loads(stored["notes"].item())
             labels = Labels(stored["semantic"], stored["instances"], objects)

@@ -101,8 +101,7 @@ def _first_surface(
     ray = mi.Ray3f(mi.Point3f(origin), direction)
     hit = tables.accelerator.ray_intersect_preliminary(ray, coherent=coherent, active=active)
     found = active & hit.is_valid()
-    instance_id = dr.reinterpret_array(mi.UInt32, hit.instance)
-    instance = _row(tables.instances, instance_id, INSTANCE_WORDS, found)
+    instance = _row(tables.instances, hit.instance_index, INSTANCE_WORDS, found)
     triangle = _row(tables.triangles, instance[9] + hit.prim_index, TRIANGLE_WORDS, found)
     material = _row(tables.materials, instance[10] + triangle[12], MATERIAL_WORDS, found)
 

@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from simgap.core.progress import track
 from simgap.core.seeds import derive_seed
@@ -20,13 +20,11 @@ from simgap.worlds.scene import World
 if TYPE_CHECKING:
     from simgap.render.tracer import Tracer
 
-In = TypeVar("In")
-Out = TypeVar("Out")
 SHARD_FRAMES = 20
 SHARDS_AHEAD = 512  # enough to keep a large cluster busy
 
 
-def _ahead(
+def _ahead[In, Out](
     pool: Executor, work: Callable[[In], Out], items: Iterable[In], depth: int = 1
 ) -> Iterator[Out]:
     """`map`, with `depth` further items in hand while the caller uses a result."""
@@ -40,7 +38,7 @@ def _ahead(
 
 
 @cache
-def _tracer() -> "Tracer":
+def _tracer() -> Tracer:
     from simgap.render.tracer import Tracer
 
     return Tracer()

@@ -36,7 +36,7 @@ class Sensor(Settings):
     jpeg_quality: Annotated[Prior, within(1, 100)]
 
     @classmethod
-    def with_changes(cls, changes: Any, source: object) -> "Sensor":
+    def with_changes(cls, changes: Any, source: object) -> Sensor:
         """The default sensor, with a world file's `sensor` section laid over it."""
         defaults = {"sensor": read_yaml(Path(__file__).with_name("sensor.yaml"))}
         return cls.parse(overlay(defaults, {"sensor": changes})["sensor"], f"{source}: sensor")

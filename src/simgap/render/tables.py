@@ -88,11 +88,9 @@ def _encode_texture(texture: Texture) -> np.ndarray:
 
 def _shape_group(mesh: Mesh) -> Any:
     count = len(mesh.corners)
-    shape = mi.Mesh("mesh", 3 * count, count)
-    buffers = mi.traverse(shape)
-    buffers["vertex_positions"] = on_device(mesh.corners.astype(np.float32))
-    buffers["faces"] = on_device(np.arange(3 * count, dtype=np.uint32))
-    buffers.update()
+    faces = mi.TensorXu(on_device(np.arange(3 * count, dtype=np.uint32)), (count, 3))
+    positions = mi.TensorXf(on_device(mesh.corners.astype(np.float32)), (3 * count, 3))
+    shape = mi.Mesh("mesh", faces, positions, face_normals=True)
     return mi.load_dict({"type": "shapegroup", "mesh": shape}, parallel=False)
 
 
@@ -144,7 +142,6 @@ class Uploader:
         for mesh in meshes:
             if mesh not in self._groups:
                 self._groups[mesh] = _shape_group(mesh)
-        # Only the groups in use: Mitsuba 3.8 crashes on one that has no instance.
         parts: dict[str, Any] = {f"g{i}": self._groups[mesh] for i, mesh in enumerate(meshes)}
         for i, item in enumerate(scene.instances):
             to_world = mi.ScalarTransform4f(item.to_world)
@@ -155,9 +152,8 @@ class Uploader:
             }
         accelerator = mi.load_dict({"type": "scene", **parts}, parallel=False, optimize=False)
         ids = np.empty(len(scene.instances), np.int64)
-        if scene.instances:
-            positions = [int(shape.id()) for shape in accelerator.shapes()]
-            ids[positions] = dr.reinterpret_array(mi.UInt32, accelerator.shapes_dr()).numpy()
+        for index in range(len(ids)):  # a hit counts instances from 1
+            ids[int(accelerator.instance(index).id())] = index + 1
         return accelerator, ids
 
     def _material_rows(self, materials: list[Material]) -> np.ndarray:

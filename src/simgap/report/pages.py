@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
@@ -29,7 +28,6 @@ CHART = "figures/per-class.png"
 CAUSES = "figures/causes.png"
 COMPARISON = "comparison.json"
 TUNING = "tuning.json"
-Saved = TypeVar("Saved", Results, Comparison, Tuning)
 SCATTER = "figures/sim-against-real.png"
 CURVES = "figures/training.png"
 
@@ -40,7 +38,7 @@ def write_results(folder: Path, results: Results) -> None:
     write_report(folder, results)
 
 
-def _read(path: Path, kind: type[Saved]) -> Saved:
+def _read[Saved: (Results, Comparison, Tuning)](path: Path, kind: type[Saved]) -> Saved:
     stored = read_json(path)
     check_version(path, stored if isinstance(stored, dict) else {}, FORMAT_VERSION)
     try:

@@ -70,7 +70,7 @@ class RunSpec(EngineSettings):
     self_training: bool = False
     train: dict[str, Any] = {}
 
-    def changed(self, changes: dict[str, Any]) -> "RunSpec":
+    def changed(self, changes: dict[str, Any]) -> RunSpec:
         """A key is the run's own, or one of the world's if it has a dot, or one of training."""
         dotted = {}
         for key, value in changes.items():

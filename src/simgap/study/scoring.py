@@ -39,14 +39,14 @@ class Truth:
         names: TableLike = None,
         clips: str = "auto",
         boxes: str = "visible",
-    ) -> "Truth":
+    ) -> Truth:
         whole, split = open_dataset(data, task.labels, names, clips, boxes)
         scored = whole.pick(split or whole.default_split(task.labels, "test", "val")).labelled(
             task.labels
         )
         return Truth(replace(whole, split=scored.split), scored, task)
 
-    def with_leaks(self) -> "Truth":
+    def with_leaks(self) -> Truth:
         leaks = (
             []
             if self.whole.simulated

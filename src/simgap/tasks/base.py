@@ -55,7 +55,7 @@ class Task(ABC):
     # Labels
 
     @abstractmethod
-    def world_classes(self, world: "World") -> Classes:
+    def world_classes(self, world: World) -> Classes:
         """The classes that a world's renders have labels for."""
 
     @abstractmethod
@@ -90,7 +90,7 @@ class Task(ABC):
         """The labels of an image that is cut to `window` and resized to `size`."""
 
     @abstractmethod
-    def warped(self, labels: Labels, warp: "Warp", size: Size) -> Labels:
+    def warped(self, labels: Labels, warp: Warp, size: Size) -> Labels:
         """The labels of an augmented view of an image of `size`."""
 
     @abstractmethod

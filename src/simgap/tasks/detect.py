@@ -58,7 +58,7 @@ class Matchable(NamedTuple):
 
     true: list[Boxes]
     found: list[Boxes]
-    frames: "list[Frame] | None" = None  # given where masks are matched
+    frames: list[Frame] | None = None  # given where masks are matched
 
 
 class Detect(Task):
@@ -74,7 +74,7 @@ class Detect(Task):
     predicts_every_image = False
     unmapped_predictions = "were left out"
 
-    def world_classes(self, world: "World") -> Classes:
+    def world_classes(self, world: World) -> Classes:
         return world.things
 
     def truth(self, sample: Sample) -> Boxes:
@@ -116,7 +116,7 @@ class Detect(Task):
         scale = np.divide(size, (x1 - x0, y1 - y0))
         return _trainable(labels.moved(scale, -scale * (x0, y0)), size)
 
-    def warped(self, labels: Boxes, warp: "Warp", size: Size) -> Boxes:
+    def warped(self, labels: Boxes, warp: Warp, size: Size) -> Boxes:
         return _trainable(labels.moved(*warp.scale_and_offset(size)), size)
 
     def placeholder(self, size: Size) -> Boxes:

@@ -75,7 +75,7 @@ class Instances(Detect):
     def detections(self, outputs: Sequence[np.ndarray]) -> Boxes:
         """Each mask is a square of probabilities that spans its box."""
         boxes = super().detections(outputs)
-        masks = map(Silhouette, outputs[3], boxes.xyxy.reshape(-1, 2, 2))
+        masks = map(Silhouette, outputs[3], boxes.xyxy.reshape(-1, 2, 2), strict=True)
         return replace(boxes, masks=column(masks))
 
     def agree(self, first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> bool:
@@ -112,8 +112,8 @@ class Instances(Detect):
     def matchable(self, truth: Sequence[Sample], predicted: Sequence[Sample]) -> Matchable:
         sizes = list(map(sized, truth))
         return Matchable(
-            list(map(with_outlines, truth, sizes)),
-            list(map(with_outlines, predicted, sizes)),
+            list(map(with_outlines, truth, sizes, strict=True)),
+            list(map(with_outlines, predicted, sizes, strict=True)),
             [(size, sample.name) for size, sample in zip(sizes, truth, strict=True)],
         )
 

@@ -59,7 +59,7 @@ class Segment(Task):
     predicts_every_image = True
     unmapped_predictions = "count as no class"
 
-    def world_classes(self, world: "World") -> Classes:
+    def world_classes(self, world: World) -> Classes:
         return world.classes
 
     def truth(self, sample: Sample) -> np.ndarray:
@@ -84,7 +84,7 @@ class Segment(Task):
     def resized(self, labels: np.ndarray, window: Window, size: Size) -> np.ndarray:
         return resized_mask(labels, *size)  # a segmenter's window is the whole image
 
-    def warped(self, labels: np.ndarray, warp: "Warp", size: Size) -> np.ndarray:
+    def warped(self, labels: np.ndarray, warp: Warp, size: Size) -> np.ndarray:
         return warp.mask(labels, IGNORE)
 
     def placeholder(self, size: Size) -> np.ndarray:

@@ -38,7 +38,7 @@ class ModelCard(Settings):
     trained_on: list[str]  # a hash of each training image's pixels
 
     @staticmethod
-    def read(folder: Path) -> "ModelCard":
+    def read(folder: Path) -> ModelCard:
         if not (folder / CARD).is_file():
             raise SimgapError(
                 f"{folder}: not a model folder, as it has no {CARD}; give one from 'simgap train'"

@@ -45,7 +45,7 @@ class FeatureStore:
         try:
             with safe_open(self._path(key), "pt") as file:
                 return file.metadata() == {"crc32": _checksum(file.get_tensor("features"))}
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             return False
 
     def _path(self, key: str) -> Path:

@@ -96,7 +96,7 @@ class Model:
         features: Path | None = None,
         settings: TrainSettings | None = None,
         own: Any = None,
-    ) -> "Model":
+    ) -> Model:
         card = ModelCard.read(folder)
         if card.settings.trainer:
             raise SimgapError(

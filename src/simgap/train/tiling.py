@@ -45,7 +45,7 @@ def with_tiles(settings: TrainSettings, samples: Sequence[Sample]) -> TrainSetti
 
 def _tiles_for(sides: np.ndarray, labels: np.ndarray, shrinkages: np.ndarray) -> int:
     classes, counts = np.unique(labels, return_counts=True)
-    deciding = classes[counts >= min(MIN_SHARE * len(labels), counts.max())]
+    deciding = classes[counts >= min(MIN_SHARE * len(labels), float(counts.max()))]
     smallest = min(np.median((sides / shrinkages)[labels == label]) for label in deciding)
     shrinkage = float(np.median(shrinkages))
     if smallest >= LOST or shrinkage < WORTH_TILING:

@@ -110,7 +110,7 @@ def read_calibration(path: Path) -> dict[str, Any]:
         distortion = _numbers(found["distortion"] or _named_terms(named, model, path))
         width = int(found["width"])  # type: ignore[arg-type]
         height = int(found["height"])  # type: ignore[arg-type]
-    except (AttributeError, TypeError, ValueError, KeyError, ElementTree.ParseError):
+    except AttributeError, TypeError, ValueError, KeyError, ElementTree.ParseError:
         raise SimgapError(
             f"{path}: not a calibration; it needs camera_matrix (or fx, fy, cx and cy), "
             "image_width and image_height, and may have distortion_coefficients"

@@ -25,7 +25,7 @@ class ClassMap:
     boxed: Classes | None = None  # the classes that apply to boxes, if not all
     dropped: tuple[str, ...] = ()  # classes that a file leaves out in so many words
 
-    def keeping_background(self, dataset: Dataset) -> "ClassMap":
+    def keeping_background(self, dataset: Dataset) -> ClassMap:
         """A file that does not speak of the masks' background keeps it: without it, nothing
         predicted outside the objects would count as wrong."""
         named = self.boxed or self.target("background") or "background" in self.dropped

@@ -167,7 +167,7 @@ def table_from(value: Any, path: Path) -> ClassTable:
     COCO or Datumaro file that holds one."""
     try:
         return _checked(_structured_rows(value), path)
-    except (TypeError, ValueError, KeyError, AttributeError):
+    except TypeError, ValueError, KeyError, AttributeError:
         raise SimgapError(
             f"{path}: not a class table; give a list of names, or 'value: name' pairs"
         ) from None

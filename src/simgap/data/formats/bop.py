@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -17,7 +17,6 @@ from simgap.data.folders import child, images, subfolders, unread_notes
 from simgap.data.formats.bop_export import write_bop
 from simgap.data.formats.layout import Format, Hints
 
-T = TypeVar("T")
 MIN_VISIBLE = 0.1  # the benchmark neither asks for an object of which less shows, nor counts it
 UNTARGETED = "untargeted"  # the split of test images that the benchmark does not score
 _SPLIT = re.compile(r"(train|val|test)(_.+)?", re.I)
@@ -72,7 +71,7 @@ def _merged_splits(scenes: list[Path]) -> list[str]:
     return notes
 
 
-def _decoded(path: Path, kind: type[T]) -> T:
+def _decoded[T](path: Path, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(read_text(path), type=kind, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

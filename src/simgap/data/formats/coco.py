@@ -203,7 +203,9 @@ def with_masks(dataset: Dataset, layers: Sequence[Boxes | None] = ()) -> Dataset
             sample, mask=table.mask(sample.mask.path if sample.mask else dataset.path, load)
         )
 
-    samples = map(masked, dataset.samples, layers or [s.boxes for s in dataset.samples])
+    samples = map(
+        masked, dataset.samples, layers or [s.boxes for s in dataset.samples], strict=True
+    )
     return replace(dataset, samples=tuple(samples), mask_classes=table.classes)
 
 

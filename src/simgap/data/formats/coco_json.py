@@ -165,7 +165,7 @@ def _extent_of(record: Annotation, path: Path) -> tuple[tuple[float, ...], float
             return (x0, y0, x1 - x0, y1 - y0), runs.area(turns)
         points = np.hstack(outline).astype(float).reshape(-1, 2)
         sides = np.ptp(points, axis=0)
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         raise SimgapError(
             f"{path}: an annotation of image {record.image_id} has no box of four numbers, and no "
             "segmentation to take one from; correct that annotation"

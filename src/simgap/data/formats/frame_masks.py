@@ -43,7 +43,7 @@ def with_frame_masks(dataset: Dataset, masks: list[FrameMask | None]) -> Dataset
             else sample
         )
 
-    samples = tuple(map(masked, dataset.samples, masks))
+    samples = tuple(map(masked, dataset.samples, masks, strict=True))
     return replace(dataset, samples=samples, mask_classes=table.classes)
 
 

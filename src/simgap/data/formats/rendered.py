@@ -73,7 +73,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
     try:
         table = listed(manifest["classes"])
         spans = {split: range(*span) for split, span in manifest["splits"].items()}
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         raise SimgapError(
             f"{path / 'dataset.yaml'}: its classes or splits are damaged; render it again"
         ) from None

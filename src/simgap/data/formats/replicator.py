@@ -86,7 +86,7 @@ def _names(frame: Frame, kind: str, table: str) -> dict[str, str]:
         names = {
             k: str(v.get("class") or next(iter(v.values()))) for k, v in read_json(path).items()
         }
-    except (AttributeError, StopIteration):
+    except AttributeError, StopIteration:
         raise SimgapError(f"{path}: not Replicator's labels; export it again") from None
     # Both are simply whatever the user gave no label.
     return {

@@ -37,7 +37,7 @@ class Shape(NamedTuple):
     group: Any = None  # the pieces of one object share it
     layer: int = 0  # in a mask, higher ones lie on top; within one, the smaller shapes do
 
-    def placed(self, group: Any, layer: int, ignore: bool) -> "Shape":
+    def placed(self, group: Any, layer: int, ignore: bool) -> Shape:
         return Shape(self.item._replace(ignore=ignore), self.outline, group, layer)
 
 
@@ -118,7 +118,7 @@ class Drawings:
         dataset = Dataset(self.path, self.format, boxed, (), classes, notes=tuple(notes))
         if not any(shape.outline for own in objects for shape in own):
             return dataset
-        outlined = replace(dataset, samples=tuple(map(_with_outlines, boxed, objects)))
+        outlined = replace(dataset, samples=tuple(map(_with_outlines, boxed, objects, strict=True)))
         return with_masks(outlined, [_layers(p.shapes, classes) for p in self.pictures])
 
     def _samples(self, folder: Path) -> list[Sample]:

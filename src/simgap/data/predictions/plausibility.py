@@ -76,7 +76,8 @@ def _require_best_convention(path: Path, probes: list[tuple[Boxes, Sample]]) -> 
                 "a centre and a size": np.hstack([first - second / 2, first + second / 2]),
             }
             for name, xyxy in conventions.items():
-                hits[name] += (true.boxes.iou(Boxes.of(xyxy, boxes.labels)) > 0.5).any(axis=1).sum()
+                overlaps = true.boxes.iou(Boxes.of(xyxy, boxes.labels))
+                hits[name] += int((overlaps > 0.5).any(axis=1).sum())
     for name, count in hits.most_common(1):
         if count >= max(MIN_EVIDENCE, 4 * hits[""]) and name:
             raise SimgapError(f"{path}: its boxes seem to be {name}; write x, y, width, height")

@@ -33,7 +33,7 @@ class Provenance(Settings):
         write_json(folder / FILE_NAME, self.model_dump(), indent=1)
 
     @staticmethod
-    def beside(predictions: Path) -> "Provenance":
+    def beside(predictions: Path) -> Provenance:
         """Empty for another trainer's predictions."""
         is_ours = predictions.name == "predictions.json"
         path = (predictions.parent if is_ours else predictions) / FILE_NAME

@@ -125,7 +125,7 @@ def _proposals(
     best = rpn._get_top_n_idx(scores, per_level)
     boxes = boxes.take_along_dim(best[..., None], 1)
     scores = scores.gather(1, best)
-    boxes = torch.stack(list(map(clip_boxes_to_image, boxes, sizes)))
+    boxes = torch.stack(list(map(clip_boxes_to_image, boxes, sizes, strict=True)))
     is_sound = (boxes[..., 2:] - boxes[..., :2] >= rpn.min_size).all(dim=2)
     boxes = boxes * is_sound[..., None]  # with no area, a box suppresses no other
     counts = [min(n, rpn.pre_nms_top_n()) for n in per_level]

@@ -44,7 +44,7 @@ class SplitRef:
     def mapped(self, task: Task) -> Dataset:
         return self.mapping.apply(self.load().with_only(task.labels))
 
-    def only(self, places: list[int]) -> "SplitRef":
+    def only(self, places: list[int]) -> SplitRef:
         kept = tuple(sorted(self.kept[place] if self.kept else place for place in places))
         if len(kept) == self.images:
             return self

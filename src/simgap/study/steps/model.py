@@ -43,9 +43,9 @@ class Job:
     val: SplitRef | None  # it chooses the checkpoint
     tests: dict[str, SplitRef]  # "sim", "real", further real sets, and "val" where it judges runs
     unlabelled: SplitRef | None = None
-    pretrained: "Job | None" = None
+    pretrained: Job | None = None
     held_out: list[int] | None = None  # in cross-validation, the real frames that it predicts
-    other_folds: list["Job"] = field(default_factory=list)
+    other_folds: list[Job] = field(default_factory=list)
     training: Step | None = None
 
     @property
@@ -59,7 +59,7 @@ class Job:
         return list(self.trained_on()) == ["real"] and is_whole
 
     @property
-    def folds(self) -> list["Job"]:
+    def folds(self) -> list[Job]:
         return [self, *self.other_folds]
 
     @property

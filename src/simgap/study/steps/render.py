@@ -17,7 +17,7 @@ from simgap.render.settings import TraceSettings
 from simgap.render.source import Source
 from simgap.render.writer import Splits, write_index
 
-TRACE = Stage("trace", 3, render_device)
+TRACE = Stage("trace", 4, render_device)
 DEVELOP = Stage("dataset", 1)
 _TIMING = ".seconds.json"
 

@@ -37,7 +37,7 @@ class CadModel:
     size: tuple[float, float, float]
     from_file: np.ndarray  # (4, 4) from the file's own coordinates to the mesh's
 
-    def scaled(self, factor: float) -> "CadModel":
+    def scaled(self, factor: float) -> CadModel:
         length, breadth, height = (factor * side for side in self.size)
         mesh = replace(self.mesh, corners=self.mesh.corners * np.float32(factor))
         from_file = np.diag([factor, factor, factor, 1]) @ self.from_file

@@ -18,7 +18,7 @@ class Piece(NamedTuple):
     uv: np.ndarray | None  # (F, 3, 2)
     material: Material | None  # None is bare
 
-    def moved(self, matrix: np.ndarray) -> "Piece":
+    def moved(self, matrix: np.ndarray) -> Piece:
         """By an affine transform (4, 4)."""
         linear = matrix[:3, :3]
         normals = None if self.normals is None else self.normals @ np.linalg.pinv(linear)

@@ -48,8 +48,8 @@ def _mesh_pieces(mesh: Any, palette: dict[tuple[int, int], np.ndarray]) -> Itera
     faces = np.frombuffer(b"".join(map(bytes, mesh.GetTriangleIndices())), np.uint32)
     corners = points[faces.reshape(-1, 3)].astype(float)
     normals = creased_normals(corners)
-    rows = np.frombuffer(b"".join(map(bytes, mesh.GetAllTriangleProperties())), np.uint32)
-    rows = rows.reshape(-1, 4)  # a group, and an entry in it for each corner
+    numbers = np.frombuffer(b"".join(map(bytes, mesh.GetAllTriangleProperties())), np.uint32)
+    rows = numbers.reshape(-1, 4)  # a group, and an entry in it for each corner
     group, entry, has_default = mesh.GetObjectLevelProperty()
     if has_default:
         rows = np.where(rows[:, :1] == 0, (group, entry, entry, entry), rows)

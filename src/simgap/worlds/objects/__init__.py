@@ -44,7 +44,7 @@ class ObjectsWorld:
     priors: ObjectsPriors
 
     @classmethod
-    def from_settings(cls, values: dict[str, Any], source: object) -> "ObjectsWorld":
+    def from_settings(cls, values: dict[str, Any], source: object) -> ObjectsWorld:
         world = cls(ObjectsPriors.parse(values, source))
         require_parts(world.things, source)
         return world

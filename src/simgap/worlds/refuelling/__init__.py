@@ -33,7 +33,7 @@ class RefuellingWorld:
     things: Classes = ("drogue",)
 
     @classmethod
-    def from_settings(cls, values: dict[str, Any], source: object) -> "RefuellingWorld":
+    def from_settings(cls, values: dict[str, Any], source: object) -> RefuellingWorld:
         priors = RefuellingPriors.parse(values, source)
         if priors.assets.meshes or priors.assets.textures or priors.assets.backgrounds:
             raise SimgapError(

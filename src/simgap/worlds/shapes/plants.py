@@ -39,7 +39,7 @@ def bare_tree(random: Random) -> Mesh:
         parents = np.repeat(shoots, count, axis=0)
         growth = parents[:, 1] - parents[:, 0]
         start = parents[:, 0] + rng.uniform(0.1, 1, (len(parents), 1)) * growth
-        heading = unit(unit(growth) + rng.normal((0, 0, weeping), 0.6, growth.shape))
+        heading = unit(unit(growth) + rng.normal((0, 0, float(weeping)), 0.6, growth.shape))
         end = start + heading * length * rng.uniform(0.5, 1.3, (len(parents), 1))
         across = unit(np.cross(heading, rng.normal(size=heading.shape))) * width / 2
         mesh.triangles(np.stack([start - across, start + across, end], axis=1), TWIG)

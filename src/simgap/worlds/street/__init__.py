@@ -30,7 +30,7 @@ class StreetWorld:
     things: Classes = THINGS
 
     @classmethod
-    def from_settings(cls, values: dict[str, Any], source: object) -> "StreetWorld":
+    def from_settings(cls, values: dict[str, Any], source: object) -> StreetWorld:
         priors = StreetPriors.parse(values, source)
         for name in priors.assets.models().keys() - KINDS.keys():
             raise SimgapError(

@@ -32,7 +32,7 @@ class TabletopWorld:
     priors: TabletopPriors
 
     @classmethod
-    def from_settings(cls, values: dict[str, Any], source: object) -> "TabletopWorld":
+    def from_settings(cls, values: dict[str, Any], source: object) -> TabletopWorld:
         world = cls(TabletopPriors.parse(values, source))
         require_parts(world.things, source)
         known = [EVERY_PART, *world.things]

@@ -66,7 +66,7 @@ def _starts(bodies: Sequence[Body], half: np.ndarray, rng: Random) -> list[np.nd
         points = body.hull @ rotation.T
         low = points.min(axis=0)
         high = points.max(axis=0)
-        place = np.array([*map(rng.uniform, -half - low[:2], half - high[:2])])
+        place = np.array([*map(rng.uniform, -half - low[:2], half - high[:2], strict=True)])
         under = max(
             top[2]
             for bottom, top in taken
