@@ -9,6 +9,7 @@ if __name__ == "__main__":
         queue="gpu",
         cores=1,  # one step at a time, with all of the job's processors
         job_cpu=8,
+        nanny=False,  # which would hold PyTorch to one of them
         memory="48GB",
         walltime="24:00:00",
         job_extra_directives=["--gres=gpu:1"],

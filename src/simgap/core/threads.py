@@ -7,7 +7,7 @@ from itertools import islice
 
 from simgap.core.progress import track
 
-THREADS = min(8, os.cpu_count() or 1)  # with more, they would only wait for the GIL
+THREADS = min(8, os.process_cpu_count() or 1)  # with more, they would only wait for the GIL
 _AT_ONCE = 32  # bounds the results that wait to be taken
 
 

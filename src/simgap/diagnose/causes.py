@@ -20,7 +20,7 @@ class Cause(NamedTuple):
 
 
 _DETAIL = ("sharpness", "noise", "contrast", "blockiness")
-_TONE = ("contrast", "saturation", "warmth", "tint", "noise")
+_TONE = ("contrast", "saturation", "warmth", "tint", "noise", "sharpness")
 _LAYOUT = (*_DETAIL, "object x", "object y", "objects a frame", "visibility", SHARE)
 _FRAMING = "Match the simulated camera's height, pitch and field of view to the real one's."
 _COUNT = "Change how many objects the simulation places."
@@ -38,14 +38,24 @@ CAUSES = {
     ),
     "noise": (
         Cause("grain", "The simulated images are grainier.", "Denoise the renders."),
-        Cause("noise", "The real images are noisier.", "Add noise.", ("sharpness", "blockiness")),
+        Cause(
+            "noise",
+            "The real images are noisier.",
+            "Add noise.",
+            ("sharpness", "blockiness", "saturation", "contrast"),
+        ),
     ),
     "blockiness": (
         Cause("compression", "The simulated images are more compressed.", "Compress them less."),
         Cause("compression", "The real images are more compressed.", "Compress the renders more."),
     ),
     "contrast": (
-        Cause("contrast", "The real images have less contrast.", "Give the renders less."),
+        Cause(
+            "contrast",
+            "The real images have less contrast.",
+            "Give the renders less.",
+            ("saturation", "noise"),
+        ),
         Cause("contrast", "The real images have more contrast.", "Give the renders more."),
     ),
     "saturation": (
@@ -127,14 +137,18 @@ def _explains(leader: Shift, other: Shift) -> bool:
     )
 
 
+def is_side_effect(shift: Shift, sure: Sequence[Shift]) -> bool:
+    """Whether another of the `sure` shifts could have brought it about."""
+    return any(_explains(other, shift) for other in sure if other is not shift)
+
+
 def ranked(shifts: Sequence[Shift]) -> list[Shift]:
     """The sure ones, strongest first, with the strongest of each cause alone."""
     sure = [shift for shift in shifts if shift.strength]
     own = {shift.name: abs(shift.strength) * _cause(shift).weight for shift in sure}
 
     def merit(shift: Shift) -> tuple[bool, float]:
-        is_effect = any(_explains(other, shift) for other in sure if other is not shift)
-        return is_effect, -own[shift.name]
+        return is_side_effect(shift, sure), -own[shift.name]
 
     first: dict[str, Shift] = {}
     for shift in sorted(sure, key=merit):

@@ -10,6 +10,7 @@ import numpy as np
 from simgap.core.images import with_jpeg
 from simgap.core.labels import Sample
 from simgap.core.results import Shift
+from simgap.diagnose.causes import is_side_effect
 from simgap.diagnose.frames import has_photo, photo_at
 from simgap.diagnose.shifts import LEAST
 from simgap.measure.appearance import described, grey_levels, without_padding
@@ -18,7 +19,7 @@ from simgap.measure.resampling import some_frames
 PROBES = 8  # frames a side, on which amounts are fitted
 PROBE_SIDE = 256
 REVERSIBLE = 0.4  # the log ratio up to which a change of tone or colour has lost nothing
-MAX_EVALUATIONS = 8
+MAX_EVALUATIONS = 12
 COLOUR = ("saturation", "warmth", "tint")  # these are one cause
 Amounts = dict[str, float]  # by statistic
 
@@ -112,42 +113,81 @@ def changed(image: np.ndarray, amounts: Mapping[str, float], area: int) -> np.nd
 def fitted(
     shifts: Sequence[Shift], sim: Sequence[Sample], real: Sequence[Sample], area: int
 ) -> Fit:
-    """All amounts are fitted together, as each change disturbs the others' statistics. A difference
-    that the others bring about by themselves gets none."""
+    """Amounts are fitted together, as each change disturbs the others' statistics. What could be a
+    side effect gets one only if it remains after its causes."""
     sure = [shift for shift in shifts if shift.strength and shift.name in CHANGES]
     if not sure:
         return Fit({}, {})
+    probes = _Probes(sure, [_probes(side, area) for side in (sim, real)])
+    causes = [shift for shift in sure if not is_side_effect(shift, sure)]
+    fit = _solved(causes, probes, Fit({}, {})) if causes else Fit({}, {})
+    left = probes.left(fit)
+    if "noise" in fit.sim:  # blurring the real side would pass for undoing its noise
+        left["sharpness"] = min(0, left.get("sharpness", 0))
+    if remaining := [s for s in sure if s not in causes and left[s.name] * np.sign(s.strength) > 1]:
+        fit = _solved(causes + remaining, probes, fit)
+    return Fit(*({n: a for n, a in side.items() if abs(a) > CHANGES[n].unit / 2} for side in fit))
+
+
+class _Probes:
+    """A few frames of each side, which tell what a change would do to the whole set."""
+
+    def __init__(self, shifts: list[Shift], images: list[list[np.ndarray]]) -> None:
+        self._names = [shift.name for shift in shifts]
+        self._means = np.array([(shift.sim, shift.real) for shift in shifts]).T
+        self._images = images
+        self._measured = cache(self._measure)
+
+    def left(self, fit: Fit) -> dict[str, float]:
+        """By how much the real side would still be higher, in the least that matters."""
+        ours, theirs = (self._means_after(side, amounts) for side, amounts in enumerate(fit))
+        return {n: apart / LEAST[n] for n, apart in zip(self._names, theirs - ours, strict=True)}
+
+    def _means_after(self, side: int, amounts: Amounts) -> np.ndarray:
+        """How the probes differ from their set matters less, the more alike a change makes them."""
+        before, after = self._measured(side), self._measured(side, *amounts.items())
+        kept = ((after.std(axis=0) + 1e-6) / (before.std(axis=0) + 1e-6)).clip(0, 1)
+        return after.mean(axis=0) + kept * (self._means[side] - before.mean(axis=0))
+
+    def _measure(self, side: int, *amounts: tuple[str, float]) -> np.ndarray:
+        rows = [described(changed(i, dict(amounts), PROBE_SIDE**2)) for i in self._images[side]]
+        return np.array([[row.get(name, 0) for name in self._names] for row in rows or [{}]])
+
+
+def _solved(shifts: list[Shift], probes: _Probes, earlier: Fit) -> Fit:
     from scipy.optimize import least_squares
 
-    names = [shift.name for shift in sure]
+    names = [shift.name for shift in shifts]
     units, most = np.array([(CHANGES[name].unit, CHANGES[name].most) for name in names]).T
-    on_real, signs = np.array(list(map(_way, sure))).T
-    wanted = np.array([shift.real - shift.sim for shift in sure])
-    probes = [_probes(side, area) for side in (sim, real)]
+    on_real, signs = np.array(list(map(_way, shifts))).T
 
-    def fit_of(steps: np.ndarray, least: float = 0) -> Fit:
-        rows = list(zip(names, (signs * units * steps).tolist(), on_real, steps, strict=True))
-        return Fit(*({n: a for n, a, on, s in rows if on == side and s > least} for side in (0, 1)))
+    def fit_of(steps: np.ndarray) -> Fit:
+        """Steps count from 1, as the solver's probing is in proportion to them."""
+        rows = list(zip(names, (signs * units * (steps - 1)).tolist(), on_real, strict=True))
+        return Fit(*({name: amount for name, amount, on in rows if on == side} for side in (0, 1)))
 
-    @cache
-    def measured(side: int, *amounts: tuple[str, float]) -> np.ndarray:
-        return _statistics(probes[side], dict(amounts), names)
+    def left(steps: np.ndarray) -> list[float]:
+        return list(map(probes.left(fit_of(steps)).__getitem__, names))
 
-    def closed(fit: Fit) -> np.ndarray:
-        return measured(0, *fit.sim.items()) - measured(1, *fit.real.items())
-
-    def left(shifted: np.ndarray) -> np.ndarray:
-        return (closed(fit_of(shifted - 1)) - before - wanted) / [LEAST[name] for name in names]
-
-    before = closed(Fit({}, {}))
-    start = np.where([CHANGES[n].worsens for n in names], 2, np.abs(wanted) / units)
-    # Steps count from 1, as the solver's probing is in proportion to them.
-    limits = 1, 1 + most / units
-    start = np.minimum(1 + start, 0.99 * limits[1])
+    known = earlier.sim | earlier.real
+    start = [abs(known.get(shift.name, _first_guess(shift))) for shift in shifts]
     found = least_squares(
-        left, start, bounds=limits, diff_step=0.08, ftol=0.05, xtol=0.01, max_nfev=MAX_EVALUATIONS
+        left,
+        1 + np.minimum(start, 0.99 * most) / units,
+        bounds=(1, 1 + most / units),
+        diff_step=0.08,
+        ftol=0.02,
+        xtol=0.01,
+        max_nfev=MAX_EVALUATIONS,
     )
-    return fit_of(found.x - 1, least=0.5)
+    return fit_of(found.x)
+
+
+def _first_guess(shift: Shift) -> float:
+    if shift.name == "noise":  # its statistic is the log of about two thirds of the deviation
+        return 1.5 * abs(np.exp(2 * shift.real) - np.exp(2 * shift.sim)) ** 0.5
+    change = CHANGES[shift.name]
+    return 2 * change.unit if change.worsens else abs(shift.real - shift.sim)
 
 
 def _way(shift: Shift) -> tuple[bool, float]:
@@ -170,8 +210,3 @@ def _probes(samples: Sequence[Sample], area: int) -> list[np.ndarray]:
 def _middle(image: np.ndarray) -> np.ndarray:
     top, left = (max(0, side - PROBE_SIDE) // 16 * 8 for side in image.shape[:2])
     return image[top : top + PROBE_SIDE, left : left + PROBE_SIDE]
-
-
-def _statistics(probes: list[np.ndarray], amounts: Amounts, names: list[str]) -> np.ndarray:
-    rows = [described(changed(probe, amounts, PROBE_SIDE**2)) for probe in probes]
-    return np.array([np.mean([row[name] for row in rows] or [0]) for name in names])

@@ -27,11 +27,11 @@ def appearance(image: np.ndarray) -> dict[str, float]:
     grey = grey_levels(image)
     mean, deviation = (float(value.item()) for value in cv2.meanStdDev(grey))
     red, green, blue = np.log(np.add(cv2.mean(image)[:3], 1)).tolist()
-    sparse = image[::4, ::4].astype(np.float32)
+    smooth = cv2.blur(image, (6, 6))[::4, ::4].astype(np.float32)  # noise is no colour
     return {
         "brightness": float(np.log(mean + 1)),
         "contrast": float(np.log((deviation + 0.1) / (mean + 1))),
-        "saturation": float(np.log(np.ptp(sparse, axis=2).mean() / (mean + 1) + 0.01)),
+        "saturation": float(np.log(np.ptp(smooth, axis=2).mean() / (mean + 1) + 0.01)),
         "warmth": red - blue,
         "tint": green - (red + blue) / 2,
         "sharpness": float(np.log(_edge_steepness(grey, 0.7) / _edge_steepness(grey, 2.0))),
