@@ -63,7 +63,8 @@ def with_missed_classes(
     Chao's estimate counts them from the classes seen in one unit or two. They may all be hard or
     all easy, so each draw gives them the score (K,) of one class that was seen, not NaN.
     """
-    seen = scores[np.isfinite(scores)]
+    if not len(seen := scores[np.isfinite(scores)]):
+        return draws
     once, twice = ((class_units == count).sum() for count in (1, 2))
     missed = min(len(scores) - len(seen), once * (once - 1) / (2 * twice + 2))
     others = generator("missed", stream).choice(seen, len(draws))

@@ -1,6 +1,6 @@
 # From a folder of meshes (--meshes) to a detector for photos of those parts (--real).
 world: tabletop
-frames: {train: 400, test: 20}
+frames: {train: 400, test: 40}
 size: 560x420
 train: {model: masks-dinov2-s, steps: 1300}
 train_on_real: false
