@@ -3,7 +3,7 @@
 import simgap
 
 options = {"engine": "lambert", "size": "128x96"}
-sim = simgap.render("street", 24, "sim", **options)
-real = simgap.render("street", 24, "real", seed=1, set={"sensor.blur": 2.5}, **options)
+sim = simgap.render("street", 12, "sim", **options)
+real = simgap.render("street", 12, "real", seed=1, set={"sensor.blur": 2.5}, **options)
 for finding in simgap.compare(sim, real, "comparison", weights="none").findings:
     print(f"{finding.cause}: {finding.text}")

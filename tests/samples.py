@@ -153,3 +153,11 @@ def step_box(path, sides=(80, 40, 20)):
     return write(
         path, f"ISO-10303-21;\nHEADER;{header}ENDSEC;\nDATA;\n{body}\nENDSEC;\nEND-ISO-10303-21;\n"
     )
+
+
+# A short street with few plants has a fifth of the triangles, for tests that render many frames.
+BARE_STREET = {
+    "road.length": 45,
+    **{f"populations.{name}": None for name in ("garden_plants", "park_plants", "far_trees")},
+}
+IN_BARE_STREET = {f"world.{key}": value for key, value in BARE_STREET.items()}

@@ -16,4 +16,4 @@ runs:
         command: ["{python}", train.py, "{start}", "{epochs}", "{seed}",
                   "{data}", "{images}", "{predictions}", "{model}"]
         format: yolo                                   # for --task instances, yolo-segment
-        options: {python: python, start: yolo11n.pt}   # and yolo11n-seg.pt
+        options: {python: python, start: yolo11n}      # and yolo11n-seg

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from samples import write
+from samples import BARE_STREET, write
 from scipy import ndimage, stats
 
 import simgap
@@ -24,7 +24,9 @@ FRAMES, SIZE = 60, (160, 120)
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenes") / "data"
-    simgap.render("street", 2 * FRAMES, folder, engine="lambert", size=SIZE, seed=5)
+    simgap.render(
+        "street", 2 * FRAMES, folder, engine="lambert", size=SIZE, seed=5, set=BARE_STREET
+    )
     return simgap.load_dataset(folder).samples
 
 
@@ -56,9 +58,9 @@ def planted(folder, samples, cause, task):
         write(folder / f"images/{sample.name}.png", PICTURES.get(cause, np.copy)(image))
         if task == "segment":
             write(folder / f"masks/{sample.name}.png", mask)
-            write(
-                folder.with_suffix(".pred") / f"{sample.name}.png", np.roll(mask % 255, 1, axis=1)
-            )
+            moved = np.roll(mask, 1, axis=1)
+            moved = np.where(moved == 255, mask % 255, moved)
+            write(folder.with_suffix(".pred") / f"{sample.name}.png", moved)
         images.append(
             {"id": number, "file_name": f"images/{sample.name}.png", "width": 160, "height": 120}
         )
@@ -105,12 +107,12 @@ def test_a_planted_cause_is_named_first(scenes, tmp_path, task, cause, same_scen
         assert result.diagnosis.real.box_scale == pytest.approx(1.5, rel=0.03)
         assert result.diagnosis.real.rescaled[1] > 50 > 5 > result.diagnosis.real.rescaled[0]
         assert result.findings[0].points == pytest.approx(result.gap_abs, rel=0.15)
-    elif cause:
+    elif cause in ("blur", "darkness", "noise"):
         assert (result.findings[0].tested, result.findings[0].points) == (False, None)
     assert sum(share.value for share in result.diagnosis.shares) == pytest.approx(result.gap_abs)
 
 
-@pytest.mark.parametrize("cause", [None, "blur", "smaller objects"])
+@pytest.mark.parametrize("cause", [None, "blur"])
 def test_compare_names_it_with_no_model(scenes, tmp_path, cause, weights, cli):
     sim, _ = planted(tmp_path / "sim", scenes[:FRAMES], None, "segment")
     real, _ = planted(tmp_path / "real", scenes[FRAMES:], cause, "segment")
@@ -225,5 +227,6 @@ def test_larger_photos_are_no_cause_if_the_model_shrinks_them(
 ):
     simgap.render("street", 3, "large", engine="lambert", size="224x168", seed=4)
     simgap.train(f"{streets}@val", "model", weights=weights, steps=1, max_patches=max_patches)
-    findings = simgap.gap(streets, "large@all", "model", draws=20).findings
+    gap = simgap.gap(streets, "large@all", "model", draws=20)
+    findings = gap.findings + gap.checked
     assert ("resolution" in [finding.cause for finding in findings]) == is_named

@@ -51,3 +51,9 @@ def test_costs_are_those_of_tidecv(tidecv, seed):
     assert costs[:, 0] == pytest.approx(expected[0], abs=1e-9)
     assert costs[:, 1] == pytest.approx(expected.mean(axis=0), abs=1e-9)
     assert expected[0].all()
+
+
+def test_a_crowded_image_that_is_all_found_has_no_error():
+    true = Boxes.of(np.add.outer(20.0 * np.arange(160), (0, 0, 10, 10)), np.arange(160) % 2)
+    found = Boxes.of(true.xyxy, true.labels, scores=np.linspace(1, 0.5, 160))
+    assert set(error_points([true], [found], 2, None).values()) == {(0, 0)}

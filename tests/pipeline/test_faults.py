@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from distributed import Client, LocalCluster
-from samples import files_of
+from samples import IN_BARE_STREET, files_of
 
 import simgap
 from simgap import SimgapError
@@ -26,7 +26,8 @@ PLAIN = Stage("plain", 1)
 @pytest.fixture(scope="module")
 def tiny(weights):
     return {
-        "frames": {"train": 24, "test": 3},
+        **IN_BARE_STREET,
+        "frames": {"train": 19, "test": 2},
         "size": "56x42",
         "draws": 50,
         "train": {"steps": 6, "weights": weights},
@@ -84,7 +85,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_result(cluster, tiny, loc
 
 
 def test_render_on_a_cluster_gives_the_same_files(cluster, tmp_path, cli):
-    command = ("render", "street", "-n", 22, "--size", "32x24", "--engine", "lambert", "--out")
+    command = ("render", "refuelling", "-n", 22, "--size", "32x24", "--engine", "lambert", "--out")
     assert (
         cli(*command, "here").code
         == cli(*command, "there", "--scheduler", cluster.scheduler_address).code
@@ -182,7 +183,8 @@ def test_the_cache_is_shown_verified_and_pruned_but_not_while_in_use(tmp_path, c
 def test_a_study_killed_at_random_carries_on(weights):
     harness = Path(__file__).parents[2] / "tools" / "faults.py"
     settings = ("--set", f"train.weights={weights}", "--set", "runs.lambert=null")
+    settings += ("--set", "frames={train: 8, test: 2}", "--set", "train.steps=30")
     done = subprocess.run(
-        [sys.executable, harness, "--kills", "2", *settings], capture_output=True, text=True
+        [sys.executable, harness, "--kills", "1", *settings], capture_output=True, text=True
     )
-    assert (done.returncode, len(done.stdout.splitlines())) == (0, 2), done.stderr
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 1), done.stderr

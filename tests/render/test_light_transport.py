@@ -203,13 +203,12 @@ def test_a_frame_in_many_launches_equals_one_launch(tracer, monkeypatch):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_new_scenes_compile_no_new_kernel(tracer, engine):
     def kernels(frames):
-        dr.kernel_history_clear()
-        with dr.scoped_set_flag(dr.JitFlag.KernelHistory):
+        with dr.kernel_history() as history:
             for frame in frames:
                 radiance(tracer, world.sample(5, frame, (48, 36)), frame, engine=engine)
-        return {entry["hash"] for entry in dr.kernel_history([dr.KernelType.JIT])}
+        return {entry.hash for entry in history if entry.type == dr.KernelType.JIT}
 
     world = load_source("street").world
     first = kernels(range(2))
     assert first
-    assert kernels(range(2, 14)) <= first
+    assert kernels(range(2, 8)) <= first

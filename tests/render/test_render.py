@@ -6,7 +6,7 @@ import pytest
 import yaml
 from PIL import Image
 from pycocotools.coco import COCO
-from samples import box, files_of, scene, write
+from samples import BARE_STREET, box, files_of, scene, write
 
 import simgap
 from simgap.core.labels import STREET7
@@ -60,11 +60,12 @@ def test_depth_and_the_recorded_camera_put_the_road_on_the_ground(streets):
 
 
 def test_the_same_seed_gives_the_same_files_with_any_worker_count(tmp_path):
-    for name, seed, workers in (("one", 0, 1), ("two", 0, 2), ("other", 1, 1)):
-        simgap.render("street", 23, name, size="64x48", spp=2, seed=seed, workers=workers)
+    for name, frames, seed, workers in (("one", 22, 0, 1), ("two", 22, 0, 2), ("other", 2, 1, 1)):
+        options = {"size": "64x48", "spp": 2, "set": BARE_STREET}
+        simgap.render("street", frames, name, seed=seed, workers=workers, **options)
     one, two, other = (files_of(tmp_path / name) for name in ("one", "two", "other"))
     assert one == two
-    assert all(one[file] != other[file] for file in one if file.parent.name == "images")
+    assert all(one[file] != other[file] for file in other if file.parent.name == "images")
 
 
 def test_a_frame_does_not_depend_on_how_many_there_are(streets, tmp_path, cli):

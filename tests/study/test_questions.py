@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import camvid_layout, files_of, mask_dataset, write
+from samples import IN_BARE_STREET, camvid_layout, files_of, mask_dataset, write
 
 import simgap
 from simgap import SimgapError
@@ -24,6 +24,7 @@ from simgap.train.settings import TrainSettings
 @pytest.fixture(scope="module")
 def tiny(weights):
     return {
+        **IN_BARE_STREET,
         "frames": {"train": 4, "test": 3},
         "size": "56x42",
         "draws": 50,

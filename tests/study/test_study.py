@@ -48,7 +48,7 @@ def test_without_real_data_nothing_is_called_real(tiny, cache, tmp_path, cli):
         ("pathtrace", True, None),
     ]
     page = re.sub(
-        "<style>.*</style>|<[^>]*>", " ", (folder / "report.html").read_text(), flags=re.S
+        "<style>.*?</style>|<[^>]*>", " ", (folder / "report.html").read_text(), flags=re.S
     )
     for text in (outcome.out, page):
         assert "simulated stand-in" in text

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
-from samples import photo, write
+from samples import BARE_STREET, photo, write
 
 import simgap
 from simgap import SimgapError
@@ -69,8 +69,9 @@ def test_hidden_turns_are_found_through_a_noisy_mixture_and_the_rest_stay():
 
 def test_a_hidden_sensor_is_recovered_into_an_ordinary_world_file(tmp_path, cli):
     hidden = {"sensor.exposure": {"normal": [-1.5, 0.55]}, "sensor.blur": {"uniform": [1.2, 1.75]}}
-    simgap.render("street", 80, "hidden", size="96x72", spp=2, seed=9, set=hidden)
+    simgap.render("street", 80, "hidden", size="96x72", spp=2, seed=9, set=hidden | BARE_STREET)
     options = ("--sensor-only", "--frames", 300, "--spp", 2, "--json")
+    options += tuple(f"--set={key}={json.dumps(value)}" for key, value in BARE_STREET.items())
     result = cli("tune", "street", "--real", "hidden/images", "--out", "mine.yaml", *options).json()
     sensor = read_yaml(tmp_path / "mine.yaml")["sensor"]
     assert sensor["exposure"]["normal"][0] == pytest.approx(-1.5, abs=0.3 * 1.35)

@@ -107,7 +107,7 @@ def test_yolo_polygons_are_masks_on_both_sides(streets):
     write(Path("data/data.yaml"), "val: images\nnames: [a]")
     write(Path("data/images/x.png"), (streets / "images/000000.png").read_bytes())
     write(Path("data/labels/x.txt"), "0 0.1 0.1 0.9 0.1 0.1 0.9")
-    write(Path("same/x.txt"), "0 0.1 0.1 0.9 0.1 0.1 0.9 0.8")
+    write(Path("same/x.txt"), "0 0.1 0.1 0.9 0.1 0.1 0.9 0.8\n0 0.1\n0 0.5 0.5 0.6 0.5 0.1")
     write(Path("other/x.txt"), "0 0.9 0.9 0.9 0.1 0.1 0.9 0.8")
     scores = [
         simgap.eval("data", found, task=task).score

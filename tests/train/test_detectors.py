@@ -57,7 +57,7 @@ def tiny_set(tmp_path_factory):
 def overfitted(request, tmp_path_factory, tiny_set, weights):
     folder = tmp_path_factory.mktemp("detector") / "model"
     settings = SMALL | ({"weights": weights} if "dinov2" in request.param else {})
-    simgap.train(tiny_set, folder, model=request.param, steps=250, augmentation="none", **settings)
+    simgap.train(tiny_set, folder, model=request.param, steps=180, augmentation="none", **settings)
     return folder
 
 

@@ -3,12 +3,13 @@
 from concurrent.futures import Executor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import PathLike
 from simgap.core.progress import say
-from simgap.core.results import Improvement, Results
-from simgap.diagnose.advice import FRAMES_TO_LABEL, LABELLING
+from simgap.core.results import Improvement, Results, Run
+from simgap.diagnose.advice import FRAMES_TO_LABEL, SIM_TO_REAL
 from simgap.pipeline.cache import open_runner
 from simgap.report.pages import read_results, write_results
 from simgap.study.config import RunSpec, Study, load_study
@@ -43,26 +44,46 @@ def improve(
         with TemporaryDirectory(prefix="simgap-") as scratch:
             first = run_study(_on_half(spec, 1, before=before), runner, scratch, False, False)
         assert isinstance(first, Results)
-        findings = [f for f in first.runs[0].findings if f.tested and f.change and not spec.sim][
-            :top
-        ]
-        change = {key: value for f in findings for key, value in f.change.items()} or LABELLING
-        followed = [finding.next_step for finding in findings] or [
-            f"No tested cause has a setting, so up to {FRAMES_TO_LABEL} labelled frames of the "
-            "first half were trained on too."
-        ]
+        change, followed = _advice(first.runs[0], before, top, can_render=not spec.sim)
         say(" ".join(followed))
-        if "real_frames" in change:
-            change = change | {"real_frames": min(FRAMES_TO_LABEL, first.runs[0].real.images)}
         second = _on_half(spec, 2, before=before, after=before.changed(change))
         results = run_study(second, runner, out, False, False)
     assert isinstance(results, Results) and results.folder
-    (gain,) = results.comparisons
+    if not results.comparisons:
+        raise SimgapError(f"{results.folder}: its runs cannot be compared; see its report's notes")
+    gain = results.comparisons[0]
     results.improvement = Improvement(
         followed=followed, change=change, gain=gain if gain.first == "after" else gain.reversed()
     )
     write_results(Path(results.folder), results)
     return results
+
+
+def _advice(
+    run: Run, spec: RunSpec, top: int, can_render: bool
+) -> tuple[dict[str, Any], list[str]]:
+    """The change to make to the run, and what to say of it."""
+    tested = [finding for finding in run.findings if finding.tested]
+    usable = [f for f in tested if f.change and can_render and not spec.tuned][:top]
+    passed = [
+        f"Not followed, as it is no setting of this run: {finding.text} {finding.next_step}"
+        for finding in tested[:top]
+        if finding not in usable
+    ]
+    if usable:
+        change = {key: value for finding in usable for key, value in finding.change.items()}
+        return change, [finding.next_step for finding in usable] + passed
+    frames = min(FRAMES_TO_LABEL, run.real.images)
+    shares = spec.mix if isinstance(spec.mix, dict) else run.trained_on
+    mix = {name: shares[name] for name in spec.mix}
+    how = (
+        f"No tested cause has a setting, so {frames} labelled frames of the other half were "
+        "trained on too. Where the halves share a scene, the gain holds for that scene alone."
+    )
+    return {"mix": mix | {"real": sum(mix.values()) / SIM_TO_REAL}, "real_frames": frames}, [
+        how,
+        *passed,
+    ]
 
 
 def _headline(folder: Path) -> tuple[Study, RunSpec]:

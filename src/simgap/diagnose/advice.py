@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,11 @@ from simgap.core.settings import flattened
 from simgap.diagnose.changes import Amounts, jpeg_quality
 
 FRAMES_TO_LABEL = 10
-LABELLING = {"mix": {"sim": 3, "real": 1}, "real_frames": FRAMES_TO_LABEL}  # a change to a run
+SIM_TO_REAL = 3  # in a batch
+LABELLING = {
+    "mix": {"sim": SIM_TO_REAL, "real": 1},
+    "real_frames": FRAMES_TO_LABEL,
+}  # a change to a run
 STOPS = 2.2 / math.log(2)  # of light, in a log ratio of sRGB levels
 GREY_NOISE = 0.89 / 255  # linear light in one 8-bit level, at a middle grey of 0.2
 Move = Callable[[float, float], float]  # from a prior's value and the amount to its new value
@@ -44,7 +49,7 @@ MOVES: dict[str, dict[str, tuple[Move, float, float]]] = {
         "pose.size": (lambda value, by: value * math.exp(by), 0.02, 1),
         "camera.fov": (lambda value, by: value / math.exp(by), 10, 120),
     },
-    "objects a frame": {"parts.count": (lambda value, by: value * math.exp(by), 1, 60)},
+    "objects a frame": {"parts.count": (lambda value, by: value * math.exp(by), 1, 200)},
     "visibility": {"surroundings.clutter": (lambda value, by: value * math.exp(-4 * by), 0, 80)},
     "filled vegetation": {"labels.crown_gap": (lambda value, by: value + 2 * by, 0, 0.1)},
 }
@@ -55,6 +60,7 @@ class Adviser:
     world: dict[str, Any]  # as written; for renders made elsewhere, just the default sensor
     real: str  # the real set, as a command would name it
     prefix: str = ""  # of a world's keys: "world." in a study
+    is_denoised: bool = False
 
     def advised(self, finding: Finding, amounts: Amounts) -> Finding:
         """`amounts` are what the renders need more of, by statistic."""
@@ -62,25 +68,30 @@ class Adviser:
         pasted = [f"--set {shlex.quote(f'{self.prefix}{k}={_text(v)}')}" for k, v in change.items()]
         if change and "world" not in self.world:
             pasted.insert(0, "With simgap's sensor, that is")
-        if amounts.get("noise", 0) < 0 and self.prefix:
+        if amounts.get("noise", 0) < 0 and self.prefix and not self.is_denoised:
             change["denoise"] = True
             pasted.append("--set 'sweep.denoise=[true]'")
         if not pasted and " --" not in finding.next_step:
             pasted.append(self._command(finding))
         next_step = " ".join([finding.next_step, *pasted])
-        next_step = next_step.replace("--size ", "--set size=") if self.prefix else next_step
+        if self.prefix:  # a study takes these as settings
+            next_step = re.sub(r"--(size|classes) ", r"--set \1=", next_step)
         return finding.model_copy(update={"change": change, "next_step": next_step})
 
     @property
     def labelling(self) -> str:
+        if self.prefix:
+            return " ".join(
+                f"--set {shlex.quote(f'sweep.{k}=[{_text(v)}]')}" for k, v in LABELLING.items()
+            )
         return f"simgap select {shlex.quote(self.real)} -n {FRAMES_TO_LABEL} --out to-label"
 
     def _command(self, finding: Finding) -> str:
         if finding.cause in ("position", "object count", "class balance") and "world" in self.world:
             tune = shlex.join(["simgap", "tune", self.world["world"], "--real", self.real])
-            if not self.world.get("assets", {}).get("meshes"):
+            if not self.world.get("assets", {}).get("meshes") and not self.prefix:
                 return f"To fit that to the photos: {tune} --out tuned.yaml"
-        return f"To label a few real frames and train on them too: {self.labelling}"
+        return f"To train on a few labelled real frames too: {self.labelling}"
 
     def _moved(self, statistic: str, amount: float) -> dict[str, Any]:
         settings = flattened(self.world)
@@ -90,7 +101,8 @@ class Adviser:
             prior = parse_prior(settings[key], float)
             draws = [prior.at(u) for u in np.linspace(0.02, 0.98, 25).tolist()]
             old = [min(draws), max(draws)]
-            low, high = (float(f"{min(most, max(least, move(v, amount))):.3g}") for v in old)
+            new = np.clip([move(v, amount) for v in old], min(least, old[0]), max(most, old[1]))
+            low, high = (float(f"{value:.3g}") for value in new)
             kind = "loguniform" if prior.kind == "loguniform" and low > 0 else "uniform"
             is_same = np.allclose((low, high), old, rtol=0.02)
             return {} if is_same else {key: {kind: [low, high]} if low < high else low}

@@ -105,11 +105,11 @@ def _share_overlap(costs: list[Cost], score: float) -> None:
 def _first_step(gap: Gap, adviser: Adviser) -> str:
     if gap.findings and gap.findings[0].tested:
         return gap.findings[0].next_step
-    if not gap.gap_interval or gap.gap_interval[0] <= 0:
+    if not gap.gap_interval or gap.gap_interval[0] <= 0 or gap.stand_in:
         return ""
     return (
-        "No cause that could be tested accounts for the gap. Label a few real frames, and train "
-        f"on them beside the renders: {adviser.labelling}"
+        "No cause that could be tested accounts for the gap. Train on a few labelled real frames "
+        f"beside the renders: {adviser.labelling}"
     )
 
 

@@ -62,8 +62,8 @@ def amodal_cost(sim: Side, real: Side) -> Points | None:
     pairs = list(zip(shifts_between(visible, theirs), shifts_between(visible, whole), strict=False))
     if len(pairs) < 2 or not all(_is_as_far(*pair) for pair in pairs):
         return None
-    after = sim.task.tally(amodal.truth, sim.predicted, ScoreSettings())
-    return fall(sim.tally, after, sim.clips(range(len(sim.truth))))
+    before, after = (sim.task.tally(s.truth, s.predicted, ScoreSettings()) for s in (sim, amodal))
+    return fall(before, after, sim.clips(range(len(sim.truth))))
 
 
 def _is_visible(boxes: Boxes) -> bool:

@@ -59,7 +59,7 @@ def fall(
 ) -> Points:
     """By how much the score falls on the same frames, over the classes that both score. Each
     tally's frames may have `weights`."""
-    units = choose_units(clips, [])
+    units = choose_units(clips, [before.quality()])
     resamples = units.weights(DRAWS if units.count > 2 else 0, "fall").clip(0, 7)
     counts = np.hstack([np.ones((len(clips), 1), np.uint8), resamples])
     whole = [np.rint(MAX_WEIGHT * w / w.max()).astype(np.uint8)[:, None] for w in weights or ()]

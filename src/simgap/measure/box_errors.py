@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 KINDS = ("found", "missed", "mislocated", "confused", "spurious")
 HIT = 0.5
 NEAR = 0.1  # IoU
-MAX_DETECTIONS = 300
+MAX_DETECTIONS = 1000
 
 
 def _overlaps(found: Boxes, true: Boxes, frame: Frame | None = None) -> np.ndarray:
@@ -61,13 +61,28 @@ def error_kinds(
     return counts
 
 
+def _best_of_each_class(predicted: Boxes, limit: int) -> Boxes:
+    ranked = predicted[np.argsort(-np.asarray(predicted.scores), kind="stable")]
+    if len(ranked) <= limit:
+        return ranked
+    best = [np.flatnonzero(ranked.labels == label)[:limit] for label in np.unique(ranked.labels)]
+    return ranked[np.sort(np.concatenate(best))]
+
+
 def error_points(
-    truths: list[Boxes], predicted: list[Boxes], classes: int, frames: list[Frame] | None
+    truths: list[Boxes],
+    predicted: list[Boxes],
+    classes: int,
+    frames: list[Frame] | None,
+    limit: int = 100,
 ) -> dict[str, tuple[float, float]]:
-    """What each of TIDE's kinds of error costs, in AP50 and in mAP."""
+    """What each of TIDE's kinds of error costs, in AP50 and in mAP. As there, `limit`
+    detections count for each image and class."""
     from simgap.measure import error_split
 
-    ranked = [_confident(boxes, -np.inf)[: error_split.DETECTIONS] for boxes in predicted]
+    if not any(predicted):  # mending one kind alone then gains nothing, which would mislead
+        return {}
+    ranked = [_best_of_each_class(boxes, limit) for boxes in predicted]
     overlaps = list(map(_overlaps, ranked, truths, frames or repeat(None), strict=False))
     costs = error_split.error_costs(truths, ranked, overlaps, classes)
     return {

@@ -15,7 +15,6 @@ KINDS = ("class", "place", "both", "duplicate", "background", "missed")
 _CLASS, _PLACE, _BOTH, _DUPLICATE, _BACKGROUND, _MISSED, _TRUE = range(7)
 THRESHOLDS = np.arange(50, 100, 5) / 100
 NEAR = 0.1  # the IoU under which a detection is on the background
-DETECTIONS = 100  # in an image
 _RECALLS = np.arange(101) / 100
 
 

@@ -85,8 +85,8 @@ def improvement(results: Results) -> list[str]:
     doubt = ", which cannot be told from zero" if tried.gain.verdict == "cannot tell" else ""
     frames = results.runs[0].real.images
     return [
-        f"Following the advice gains {gain} points{doubt}, on {frames} real frames that did not "
-        "choose it.",
+        f"Following the advice gains {gain} points{doubt}, on {frames} "
+        f"{target_name(results.runs[0])} frames that did not choose it.",
         *tried.followed,
     ]
 

@@ -20,9 +20,9 @@ from simgap.train.card import ModelCard
 
 def adviser_for(sim: Dataset, real: Dataset, prefix: str = "") -> Adviser:
     """A rendered dataset tells its world, whose settings the advice then starts from."""
-    world = read_yaml(sim.path / "dataset.yaml").get("world") if sim.format == "simgap" else None
-    default = {"sensor": Sensor.with_changes({}, "world").model_dump()}
-    return Adviser(world or default, str(real.path), prefix)
+    manifest = read_yaml(sim.path / "dataset.yaml") if sim.format == "simgap" else {}
+    world = manifest.get("world") or {"sensor": Sensor.with_changes({}, "world").model_dump()}
+    return Adviser(world, str(real.path), prefix, bool(manifest.get("denoise")))
 
 
 def tested(

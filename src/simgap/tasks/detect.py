@@ -241,7 +241,7 @@ class Detect(Task):
             errors = error_kinds(*pair, settings.confidence, frames[place] if frames else None)
             kinds.update(kind for kind, _ in errors.elements())
             scales.append(log_box_scale(*pair, min(settings.confidence, PAIRING_CONFIDENCE)))
-        costs = error_points(true, found, len(truth.box_classes), frames)
+        costs = error_points(true, found, len(truth.box_classes), frames, settings.max_detections)
         mistakes = Mistakes(
             images=len(true),
             boxes={kind: kinds[kind] for kind in KINDS},

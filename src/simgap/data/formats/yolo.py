@@ -298,8 +298,12 @@ def _rows(path: Path, index: dict[int, int], scored: bool, keypoints: int) -> li
     wanted = ["class, x, y, width, height"]
     wanted += [f"{keypoints} values of keypoints"] * bool(keypoints) + ["confidence"] * scored
     rows = []
-    for where, words in row_words(path):
+    lines = list(row_words(path))
+    has_polygons = scored and not keypoints and any(len(words) >= 8 for _, words in lines)
+    for where, words in lines:
         number, *values = numbers(words, where)
+        if has_polygons and len(values) in (1, 3, 5):  # as Ultralytics writes a mask of no area
+            values = [0.0] * 6 + values[-1:]
         if number not in index:
             raise SimgapError(
                 f"{where}: class {words[0]} has no name; correct it, or the list of names"

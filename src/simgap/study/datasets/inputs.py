@@ -62,7 +62,9 @@ class Inputs:
         self.reals = {
             name: self._real(name, data) for name, data in zip(names, study.real, strict=False)
         }
-        if study.half and self.reals:
+        if study.half and not self.reals:
+            raise SimgapError(f"{study.unlabelled}: has no labels, which scoring half of it needs")
+        if study.half:
             self.reals["real"] = halved(self.reals["real"], study.half)
         self.is_stand_in = not self.reals
         self.reals = self.reals or {"real": self._stand_in()}

@@ -19,6 +19,7 @@ from simgap.study.datasets.refs import DatasetRef, SplitRef
 from simgap.study.scoring import LEAK_SEARCH_BYTES
 from simgap.tasks import Task
 
+MIN_HALF = 0.2  # of the frames; if whole clips give a smaller half, blocks of frames are taken
 Parts = dict[str, str]  # the split that serves to "train", "val" and "test"
 
 
@@ -81,7 +82,10 @@ def user_dataset(
 def halved(real: DatasetRef, half: int) -> DatasetRef:
     """With one half of its test frames to score, by clip, and the other to train on."""
     test = real.splits["test"]
-    second = halves([sample.clip for sample in test.load().samples])
+    clips = [sample.clip for sample in test.load().samples]
+    second = np.unique([clip or "" for clip in clips], return_inverse=True)[1] % 2 == 1
+    if not MIN_HALF <= second.mean() <= 1 - MIN_HALF:
+        second = halves(clips)
     if not second.any():
         raise SimgapError(f"{test.load()}: one image cannot be halved; give more")
     scored, other = (
