@@ -17,6 +17,7 @@ from simgap.measure.draws import interval_round, less
 from simgap.measure.estimates import Estimate, Tally
 from simgap.measure.gaps import measure_gap
 from simgap.measure.label_statistics import SHARE
+from simgap.measure.resampling import widening
 
 MAX_CLASS_FINDINGS = 2
 MIN_CLASS_LOSS = 2.0  # points
@@ -81,9 +82,12 @@ def explained_gap(sim: Evidence, real: Evidence, stand_in: bool, max_area: int |
     return for_stand_in(gap) if stand_in else gap
 
 
-def _chance_of_none(holders: int, units: int, other_units: int) -> float:
-    """That of two like sets, one has all the units that hold a class (Fisher's exact test)."""
-    return math.comb(units, holders) / math.comb(units + other_units, holders)
+def _chance_of_none(name: str, having: Estimate, lacking: Estimate) -> float:
+    """That of two like sets, one has all the units that hold a class (Fisher's exact test). The
+    other is counted in units no smaller than that one's."""
+    holders = having.class_units[name]
+    others = min(lacking.units, having.units * lacking.score.images // having.score.images)
+    return math.comb(having.units, holders) / math.comb(having.units + others, holders)
 
 
 class _Losses:
@@ -111,7 +115,7 @@ class _Losses:
             name
             for having, lacking in permutations(self._sides)
             for name in having.class_units.keys() - lacking.class_units.keys()
-            if _chance_of_none(having.class_units[name], having.units, lacking.units) < unlikely
+            if _chance_of_none(name, having, lacking) < unlikely
         )
         if not one_sided or not self.classes:
             return []
@@ -136,7 +140,9 @@ class _Losses:
         draws = self._draws[name][np.isfinite(self._draws[name])]
         if not len(draws) or self._loss(name) <= MIN_CLASS_LOSS:
             return False
-        return bool(draws.mean() > sure_at(len(self.classes)) * draws.std())
+        # The draws are widened for a 95% interval; this far out, few units need that once more.
+        few = widening(min(side.class_units[name] for side in self._sides))
+        return bool(draws.mean() > few * sure_at(len(self.classes)) * draws.std())
 
     def _finding(self, name: str, mistakes: Mistakes) -> Finding:
         low, high = self.mean(name, [name], 1).interval or (0, 0)
