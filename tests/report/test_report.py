@@ -48,6 +48,27 @@ def test_a_studys_report_stands_alone(browser, weights, tmp_path):
     assert "The same scene under each engine" in page.inner_text("body")
 
 
+def test_the_worst_frames_are_filtered_by_class_and_kind(browser, tmp_path):
+    """Frames 0 and 1 miss a nut, 2 misses a bolt, and 3 has a spurious bolt."""
+    box = [2, 2, 9, 9]
+    names = {number: f"f{number}x.jpg" for number in range(8)}
+    true = [(number, 1 + (number == 2), box) for number in names]
+    found = [(number, 1, box, {"score": 0.9}) for number in range(3, 8)]
+    found.append((3, 2, [20, 12, 5, 5], {"score": 0.9}))
+    truth, pred = (
+        write(tmp_path / f"{name}.json", coco(names, {1: "nut", 2: "bolt"}, boxes))
+        for name, boxes in (("truth", true), ("pred", found))
+    )
+    simgap.gap(truth, truth, sim_pred=pred, real_pred=pred, out="out", draws=20)
+    page = opened(browser, tmp_path / "out/report.html")
+    shown = []
+    for choice in ("any class", "bolt", "missed", "any class"):
+        page.click(f".filters label:text-is('{choice}')")
+        captions = page.locator(".strip figure:visible").all_inner_texts()
+        shown.append("".join(caption[1] for caption in captions))
+    assert shown == ["0123", "23", "2", "012"]
+
+
 def hostile_masks(folder):
     masks = {f"<b>{i}": np.uint8([[0, 1, 2, i % 3]]) for i in range(3)}
     data = mask_dataset(folder / "data", masks, HOSTILE)

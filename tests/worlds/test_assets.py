@@ -128,6 +128,17 @@ def test_a_plys_vertex_colours(tracer, tmp_path):
     assert quarters(tracer, load_model(tmp_path / "a.ply", up="y")) == [[1, 1], [1, 1]]
 
 
+def test_gltf_vertex_colours_multiply_the_texture(tracer, tmp_path):
+    """The points serve as colours too, and their mean has green alone."""
+    document = json.loads(gltf(tmp_path / "a.gltf").read_text())
+    document["meshes"][0]["primitives"][0]["attributes"]["COLOR_0"] = 0
+    (material,) = load_model(write(tmp_path / "a.gltf", document)).materials
+    assert material.colour == pytest.approx((0, 0.5, 0)) and material.texture.pixels.shape[:2] == (
+        2,
+        2,
+    )
+
+
 def test_a_broken_mesh_or_a_missing_texture_names_its_file(tmp_path):
     textured = obj(tmp_path)
     (tmp_path / "a b.png").unlink()

@@ -53,5 +53,5 @@ def predict(
         out=str(out),
         images=len(dataset),
         classes=list(card.classes),
-        notes=[f"predicted for {dataset}"],
+        notes=[f"predicted for {dataset}", *(dataset.notes if whole.format == "images" else ())],
     )

@@ -79,6 +79,7 @@ def train(
     notes = [f"trained {settings.model} on {dataset} ({len(dataset)} images)" for dataset in sets]
     if (tiles := card.settings.tiles or 1) > 1:
         notes.append(f"to keep small objects, it sees pictures in tiles of 1/{tiles} their side")
+    notes += [note for dataset in sets for note in dataset.notes]
     notes += [f"self-trained on {images} ({len(images)} images)"] if images else []
     notes += [f"left out of {d.path}: {some(d.left_out, 20)}" for d in sets if d.left_out]
     notes += (

@@ -17,7 +17,7 @@ from simgap.core.labels import Boxes, Classes, Sample
 from simgap.data.classes.mapping import by_name
 from simgap.data.classes.tables import MAX_MASK_CLASSES, key, listed
 from simgap.data.dataset import Dataset
-from simgap.data.folders import child, files, name_of, split_in
+from simgap.data.folders import child, files, name_of, split_in, unread_notes
 from simgap.data.formats import coco_json
 from simgap.data.formats.coco_json import CocoFile, ImageRecord, plain_id
 from simgap.data.formats.export import by_split, copy_photo, export_names, per_class, sized
@@ -28,12 +28,12 @@ from simgap.data.masks.instances import unmasked, with_outlines
 _OTHER_TASKS = ("panoptic", "captions", "keypoints", "image_info")
 
 
+def _is_for_other_task(file: Path) -> bool:
+    return any(task in file.name for task in _OTHER_TASKS)
+
+
 def _label_files(folder: Path) -> list[Path]:
-    found = [
-        p
-        for p in files(folder, (".json",), 1).values()
-        if not any(t in p.name for t in _OTHER_TASKS)
-    ]
+    found = [p for p in files(folder, (".json",), 1).values() if not _is_for_other_task(p)]
     return [
         path
         for path in found
@@ -65,7 +65,9 @@ def _read(path: Path, hints: Hints) -> Dataset:
             classes.apply(replace(part, mask_classes=())) if len(parts) > 1 else part
         ).samples
     ]
+    others = [f.name for f in files(path, (".json",), 1).values() if _is_for_other_task(f)]
     notes = tuple(note for part in parts for note in part.notes)
+    notes += unread_notes(path, {"files for COCO's other tasks": others})
     agreed = all(part.category_ids == parts[0].category_ids for part in parts)
     ids = parts[0].category_ids if agreed else {}
     keypoints = {name: own for part in parts for name, own in part.keypoint_names.items()}

@@ -25,7 +25,8 @@ def _read(path: Path, hints: Hints) -> Dataset:
         for name, file in found.items()
         if name not in outputs and name not in masks
     )
-    for name, video in (files(path, videos.SUFFIXES) | (single if is_video else {})).items():
+    films = files(path, videos.SUFFIXES) | (single if is_video else {})
+    for name, video in films.items():
         samples += tuple(videos.video_samples(name, video))
     unread = {
         "simgap's own pictures": outputs,
@@ -41,6 +42,7 @@ def _read(path: Path, hints: Hints) -> Dataset:
         for reason, names in unread.items()
         if names
     )
+    notes += (f"{path}: its videos were sampled at about a frame a second",) * bool(films)
     return Dataset(path, "images", samples, notes=notes)
 
 
