@@ -1,10 +1,8 @@
 """simgap's detector training and prediction beside stock torchvision, in images a second.
 
 Both sides have the same model, weights, image size and batch, and read their images from disk.
-simgap's side also augments them. Three pairings are timed:
-  (no suffix)  simgap as it runs, against stock in float32
-  _fp32        both in float32
-  _autocast    both with bfloat16; stock then also decodes its boxes in bfloat16
+simgap's side also augments them. They are compared at equal precision: in float32, and in
+bfloat16 where the processor has it. Stock then also decodes its boxes in bfloat16.
 """
 
 import argparse
@@ -12,6 +10,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from itertools import product
 from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
@@ -129,31 +128,26 @@ def main():
         simgap.render("refuelling", 40, folder / "data", size="320x320", spp=4)
         samples = simgap.load_dataset(folder / "data").samples
         recipe = {"recipe": "paper", "optimiser": "sgd-momentum", "learning_rate": LEARNING_RATE}
+        precisions = {"float32": False}
+        if compute_dtype() == torch.bfloat16:  # a processor that emulates it would take hours
+            precisions["bfloat16"] = True
         for name in options.models:
             say(name)
             settings = TrainSettings(model=name, batch=options.batch, steps=options.steps, **recipe)
             # A process for each side, as simgap changes how its own process keeps memory.
             with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                 stock = {
-                    mixed: pool.submit(stock_rates, settings, samples, mixed).result()
-                    for mixed in (False, True)
+                    precision: pool.submit(stock_rates, settings, samples, mixed).result()
+                    for precision, mixed in precisions.items()
                 }
-            own = {mixed: simgap_rates(settings, samples, mixed, folder) for mixed in (True, False)}
-            raw[name] = {
-                "simgap": own[True],
-                "simgap_fp32": own[False],
-                "stock": stock[False],
-                "stock_autocast": stock[True],
+            own = {
+                p: simgap_rates(settings, samples, mixed, folder) for p, mixed in precisions.items()
             }
-            for job, prefix in (("train", ""), ("predict", "predict_")):
-                for suffix, ours, theirs in (
-                    ("", True, False),
-                    ("_fp32", False, False),
-                    ("_autocast", True, True),
-                ):
-                    ratios[prefix + name + suffix] = own[ours][job] / stock[theirs][job]
+            raw[name] = {"simgap": own, "stock": stock}
+            for precision, job in product(precisions, ("train", "predict")):
+                ratios[f"{name} {job} {precision}"] = own[precision][job] / stock[precision][job]
     finish(
-        {"ratios": ratios, "images_a_second": raw, "bfloat16": compute_dtype() == torch.bfloat16},
+        {"ratios": ratios, "images_a_second": raw},
         options.json,
     )
 

@@ -4,9 +4,15 @@ Each command of the CLI is the function of the same name here. Names load on fir
 importing simgap costs nothing.
 """
 
+import os
 from importlib import import_module
 from types import ModuleType
 from typing import Any
+
+# OpenMP's idle threads would spin for milliseconds, which more than doubles a model's time when
+# cores are shared. It reads this when torch loads.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "5000")
 
 _COMMANDS = "run render train predict export eval gap compare tune select cache check convert"
 _HOMES = {
