@@ -23,7 +23,7 @@ def main():
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--populations", type=int, default=8)
     parser.add_argument("--trials", type=int, default=20, help="from each population")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
     trials = {}
