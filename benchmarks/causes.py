@@ -161,7 +161,7 @@ def cases(folder, task, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     raw = {}
     with tempfile.TemporaryDirectory() as scratch:

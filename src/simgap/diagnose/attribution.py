@@ -20,6 +20,7 @@ from simgap.measure.draws import interval_round
 
 PREDICTIONS = 400  # that all the trials may take together
 TRIAL_FRAMES = (24, 100)
+FAR = 0.35  # a log ratio of sizes, beyond which weighting would rest on odd frames
 SURE = 3.0  # standard errors, for a convention that no statistic pointed to
 
 
@@ -48,8 +49,9 @@ def attributed(gap: Gap, sim: Side, real: Side, adviser: Adviser, sees_all: bool
     gap.findings = [finding for finding in gap.findings if fit.stands_alone(finding.statistic)]
     found = _Candidates(gap, shifts, sim, real)
     found.test_conventions()
-    found.test_content()
-    if sim.predict and all(map(has_photo, (*sim.truth.samples, *real.truth.samples))):
+    can_look = bool(sim.predict) and all(map(has_photo, (*sim.truth.samples, *real.truth.samples)))
+    found.test_content(can_zoom=can_look and sees_all)
+    if can_look:
         found.test_pictures(found.with_framing(fit) if sees_all else fit, area)
     _share_overlap([cost for cost in found.costs if cost.is_harm and cost.on_sim], gap.sim.score)
     needed = needs(shifts, fit, sim.profile.area or area, area) | found.needed
@@ -185,9 +187,12 @@ class _Candidates:
         how = f"Tested by redrawing it by {outline.reach:.1%} of the frame, fitted on other frames."
         self.costs.append(Cost(finding, points, how))
 
-    def test_content(self) -> None:
+    def test_content(self, can_zoom: bool) -> None:
         names = [finding.statistic or "" for finding in self.untested]
         shown = self._sim.profile.statistics.keys() - CHANGES.keys() - {"box scale"}
+        size = self._shifts.get(ZOOM)
+        if can_zoom and size and abs(size.real - size.sim) > FAR:
+            shown -= {ZOOM}
         shifts = [self._shifts[name] for name in names if name in shown]
         for name, points in reweighted(self._sim, shifts).items():
             finding = self._take(name)

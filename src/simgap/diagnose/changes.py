@@ -125,7 +125,7 @@ def fitted(
     if "noise" in fit.sim:  # blurring the real side would pass for undoing its noise
         left["sharpness"] = min(0, left.get("sharpness", 0))
     if remaining := [s for s in sure if s not in causes and left[s.name] * np.sign(s.strength) > 1]:
-        fit = _solved(causes + remaining, probes, fit)
+        fit = _solved(remaining, probes, fit)
     return Fit(*({n: a for n, a in side.items() if abs(a) > CHANGES[n].unit / 2} for side in fit))
 
 
@@ -155,6 +155,7 @@ class _Probes:
 
 
 def _solved(shifts: list[Shift], probes: _Probes, earlier: Fit) -> Fit:
+    """`earlier`, with the amounts that then close `shifts`."""
     from scipy.optimize import least_squares
 
     names = [shift.name for shift in shifts]
@@ -164,13 +165,13 @@ def _solved(shifts: list[Shift], probes: _Probes, earlier: Fit) -> Fit:
     def fit_of(steps: np.ndarray) -> Fit:
         """Steps count from 1, as the solver's probing is in proportion to them."""
         rows = list(zip(names, (signs * units * (steps - 1)).tolist(), on_real, strict=True))
-        return Fit(*({name: amount for name, amount, on in rows if on == side} for side in (0, 1)))
+        sim, real = ({name: amount for name, amount, on in rows if on == side} for side in (0, 1))
+        return Fit(earlier.sim | sim, earlier.real | real)
 
     def left(steps: np.ndarray) -> list[float]:
         return list(map(probes.left(fit_of(steps)).__getitem__, names))
 
-    known = earlier.sim | earlier.real
-    start = [abs(known.get(shift.name, _first_guess(shift))) for shift in shifts]
+    start = list(map(_first_guess, shifts))
     found = least_squares(
         left,
         1 + np.minimum(start, 0.99 * most) / units,
