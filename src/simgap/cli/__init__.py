@@ -1,6 +1,5 @@
 """Arguments and terminal output. Each command is a thin call to the function of its name."""
 
-import atexit
 import gc
 import sys
 
@@ -8,9 +7,7 @@ from simgap.core.errors import SimgapError, describe
 
 
 def main() -> None:
-    # Searching torch's many objects for cycles, on import and at exit, takes over a second.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(20_000)  # searching torch's many objects for cycles slows its import
     from simgap.cli.commands import app
     from simgap.cli.output import printable
 
