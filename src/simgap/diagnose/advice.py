@@ -24,6 +24,7 @@ LABELLING = {
 STOPS = 2.2 / math.log(2)  # of light, in a log ratio of sRGB levels
 GREY_NOISE = 0.89 / 255  # linear light in one 8-bit level, at a middle grey of 0.2
 Move = Callable[[float, float], float]  # from a prior's value and the amount to its new value
+_CROWNS = {"labels.crown_gap": (lambda value, by: value + 2 * by, 0.0, 0.1)}
 # By statistic: the settings that move it, of which the first that a world has is used.
 MOVES: dict[str, dict[str, tuple[Move, float, float]]] = {
     "brightness": {"sensor.exposure": (lambda value, by: value + STOPS * by, -12, 12)},
@@ -51,7 +52,8 @@ MOVES: dict[str, dict[str, tuple[Move, float, float]]] = {
     },
     "objects a frame": {"parts.count": (lambda value, by: value * math.exp(by), 1, 200)},
     "visibility": {"surroundings.clutter": (lambda value, by: value * math.exp(-4 * by), 0, 80)},
-    "filled vegetation": {"labels.crown_gap": (lambda value, by: value + 2 * by, 0, 0.1)},
+    "filled vegetation": _CROWNS,
+    "wider vegetation": _CROWNS,
 }
 
 
