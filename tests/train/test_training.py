@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -89,8 +88,7 @@ def test_a_missing_mask_is_named(weights, tmp_path, cli):
     assert "drive5_0002.png: no mask for it; add it" in line
 
 
-def test_weights_that_cannot_be_had_are_an_error(streets, tmp_path, cli, monkeypatch, request):
-    request.addfinalizer(huggingface_hub.close_session)  # its client would stay offline
+def test_weights_that_cannot_be_had_are_an_error(streets, tmp_path, cli, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
     outcome = cli("train", streets, "--out", "out")

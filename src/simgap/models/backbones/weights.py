@@ -12,6 +12,7 @@ from simgap.core.errors import SimgapError, first_line
 from simgap.core.progress import say
 
 FILE_NAME = "model.safetensors"
+LONGEST_WAIT_S = 86_400  # the hub's HTTP client overflows on a wait past 24 days
 
 
 def find_weights(source: str, download: bool = True) -> Path:
@@ -23,6 +24,7 @@ def find_weights(source: str, download: bool = True) -> Path:
         raise SimgapError(f"{source}: no such weights; give a folder or a hub name (owner/model)")
     import huggingface_hub as hub
 
+    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(logging.ERROR)  # its retries would bury the one line that matters
