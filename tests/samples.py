@@ -1,6 +1,7 @@
 """Small datasets and scenes, written by hand."""
 
 import json
+import zipfile
 
 import numpy as np
 from PIL import Image
@@ -101,6 +102,25 @@ def squares(folder, count=4, size=(70, 70), seed=0):
         {**image, "width": size[0], "height": size[1]} for image in content["images"]
     ]
     return write(folder / "labels.json", content)
+
+
+def write_3mf(path, unit, content):
+    schemas = "http://schemas.microsoft.com/3dmanufacturing"
+    package = "http://schemas.openxmlformats.org/package/2006"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(
+            "[Content_Types].xml",
+            f'<Types xmlns="{package}/content-types"><Default Extension="rels" ContentType='
+            '"application/vnd.openxmlformats-package.relationships+xml"/><Default Extension="model"'
+            ' ContentType="application/vnd.ms-package.3dmanufacturing-3dmodel+xml"/></Types>',
+        )
+        archive.writestr(
+            "_rels/.rels",
+            f'<Relationships xmlns="{package}/relationships"><Relationship Id="r" '
+            f'Target="/3D/3dmodel.model" Type="{schemas}/2013/01/3dmodel"/></Relationships>',
+        )
+        model = f'<model unit="{unit}" xmlns="{schemas}/core/2015/02">{content}</model>'
+        archive.writestr("3D/3dmodel.model", model)
 
 
 def step_box(path, sides=(80, 40, 20)):

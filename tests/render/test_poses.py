@@ -11,7 +11,7 @@ import trimesh
 import yaml
 from PIL import Image
 from pycocotools import mask as coco_mask
-from samples import write
+from samples import step_box, write, write_3mf
 
 import simgap
 from simgap import SimgapError
@@ -101,6 +101,49 @@ def test_stated_units_and_axes_keep_the_files_frame(tmp_path, units, unit, up):
     data = render(tmp_path, {"a.stl": unit}, 1, **{"assets.units": units, "assets.up": up})
     simgap.convert(data, "bop", "bop")
     wrong = [(silhouette(PART.triangles, i)[0] != i["mask"]).sum() for i in bop_objects("bop")]
+    assert max(wrong) <= 1
+
+
+def as_3mf(folder):
+    vertices = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in PART.vertices / 25.4)
+    faces = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}"/>' for a, b, c in PART.faces)
+    content = f"""<resources><object id="1"><mesh><vertices>{vertices}</vertices>
+<triangles>{faces}</triangles></mesh></object></resources><build><item objectid="1"/></build>"""
+    write_3mf(folder / "a.3mf", "inch", content)
+    return PART
+
+
+def as_usd(folder):
+    stage = f"""#usda 1.0
+(metersPerUnit = 0.01; upAxis = "Y")
+def Mesh "a" {{
+    point3f[] points = {[tuple(point) for point in (PART.vertices / 10).tolist()]}
+    int[] faceVertexCounts = {[3] * len(PART.faces)}
+    int[] faceVertexIndices = {PART.faces.ravel().tolist()}
+}}"""
+    write(folder / "a.usda", stage)
+    return PART
+
+
+def as_urdf(folder):
+    PART.export(folder / "link.stl")
+    robot = """<robot name="a"><link name="a"><visual><origin xyz="0 0.1 0"/><geometry>
+<mesh filename="link.stl" scale="0.001 0.001 0.001"/></geometry></visual></link></robot>"""
+    write(folder / "a.urdf", robot)
+    return PART.copy().apply_translation((0, 100, 0))
+
+
+def as_step(folder):
+    step_box(folder / "a.step", (80, 40, 20))
+    return trimesh.creation.box(bounds=[(0, 0, 0), (80, 40, 20)])
+
+
+@pytest.mark.parametrize("saved", [as_3mf, as_usd, as_urdf, as_step])
+def test_formats_that_declare_a_unit_keep_the_files_frame(tmp_path, saved):
+    (tmp_path / "parts").mkdir()
+    part = saved(tmp_path / "parts")
+    simgap.convert(render(tmp_path, {}, 1), "bop", "bop")
+    wrong = [(silhouette(part.triangles, i)[0] != i["mask"]).sum() for i in bop_objects("bop")]
     assert max(wrong) <= 1
 
 

@@ -1,12 +1,10 @@
 """DAE, 3MF, USD and URDF, from files written here by each format's specification."""
 
-import zipfile
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import write
+from samples import write, write_3mf
 
 from simgap import SimgapError
 from simgap.worlds.assets import Assets
@@ -133,30 +131,13 @@ def test_3mf_places_components_in_its_units_and_colours(tmp_path):
     vertices = "".join(f'<vertex x="{x}" y="{y}" z="{z}"/>' for x, y, z in corners)
     faces = [(0, 2, 1, ""), (0, 1, 3, ""), (0, 3, 2, ""), (1, 2, 3, 'pid="1" p1="1"')]
     triangles = "".join(f'<triangle v1="{a}" v2="{b}" v3="{c}" {more}/>' for a, b, c, more in faces)
-    schemas = "http://schemas.microsoft.com/3dmanufacturing"
-    package = "http://schemas.openxmlformats.org/package/2006"
-    with zipfile.ZipFile(tmp_path / "a.3mf", "w") as archive:
-        archive.writestr(
-            "[Content_Types].xml",
-            f'<Types xmlns="{package}/content-types"><Default Extension="rels" ContentType='
-            '"application/vnd.openxmlformats-package.relationships+xml"/><Default Extension="model"'
-            ' ContentType="application/vnd.ms-package.3dmanufacturing-3dmodel+xml"/></Types>',
-        )
-        archive.writestr(
-            "_rels/.rels",
-            f'<Relationships xmlns="{package}/relationships"><Relationship Id="r" '
-            f'Target="/3D/3dmodel.model" Type="{schemas}/2013/01/3dmodel"/></Relationships>',
-        )
-        archive.writestr(
-            "3D/3dmodel.model",
-            f"""<model unit="inch" xmlns="{schemas}/core/2015/02"><resources>
+    content = f"""<resources>
 <basematerials id="1"><base name="r" displaycolor="#FF0000"/><base name="b" displaycolor="#0000FF"/>
 </basematerials><object id="2" pid="1" pindex="0"><mesh><vertices>{vertices}</vertices>
 <triangles>{triangles}</triangles></mesh></object><object id="3"><components>
 <component objectid="2"/><component objectid="2" transform="1 0 0 0 1 0 0 0 1 4 0 0"/></components>
-</object></resources><build><item objectid="3" transform="0 1 0 -1 0 0 0 0 1 0 0 0"/></build>
-</model>""",
-        )
+</object></resources><build><item objectid="3" transform="0 1 0 -1 0 0 0 0 1 0 0 0"/></build>"""
+    write_3mf(tmp_path / "a.3mf", "inch", content)
     model = load_model(tmp_path / "a.3mf")
     assert np.divide(model.size, 0.0254) == pytest.approx((1, 5, 1))
     assert in_file(model).min(axis=0) == pytest.approx((-1, 0, 0), abs=1e-5)
