@@ -191,14 +191,18 @@ class _Candidates:
         names = [finding.statistic or "" for finding in self.untested]
         shown = self._sim.profile.statistics.keys() - CHANGES.keys() - {"box scale"}
         size = self._shifts.get(ZOOM)
-        if can_zoom and size and abs(size.real - size.sim) > FAR:
-            shown -= {ZOOM}
+        far = {ZOOM} if size and abs(size.real - size.sim) > FAR else set()
+        if can_zoom:
+            shown -= far
         shifts = [self._shifts[name] for name in names if name in shown]
         for name, points in reweighted(self._sim, shifts).items():
-            finding = self._take(name)
-            assert finding
+            finding = next(finding for finding in self.untested if finding.statistic == name)
             how = "Tested by weighting the sim frames to match."
-            self.costs.append(Cost(finding, points, how, on_sim=True, is_reweighted=True))
+            cost = Cost(finding, points, how, on_sim=True, is_reweighted=True)
+            if name in far and not cost.is_harm:  # odd frames cannot clear it
+                continue
+            self._take(name)
+            self.costs.append(cost)
         self.untested = [self._beyond(f) if f.statistic in shown else f for f in self.untested]
 
     def _beyond(self, finding: Finding) -> Finding:
