@@ -80,10 +80,8 @@ def _advice(
         f"No tested cause has a setting, so {frames} labelled frames of the other half were "
         "trained on too. Where the halves share a scene, the gain holds for that scene alone."
     )
-    return {"mix": mix | {"real": sum(mix.values()) / SIM_TO_REAL}, "real_frames": frames}, [
-        how,
-        *passed,
-    ]
+    mix["real"] = sum(mix.values()) / SIM_TO_REAL
+    return {"mix": mix, "real_frames": frames}, [how, *passed]
 
 
 def _headline(folder: Path) -> tuple[Study, RunSpec]:

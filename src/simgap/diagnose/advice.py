@@ -17,10 +17,8 @@ from simgap.diagnose.changes import Amounts, jpeg_quality
 
 FRAMES_TO_LABEL = 10
 SIM_TO_REAL = 3  # in a batch
-LABELLING = {
-    "mix": {"sim": SIM_TO_REAL, "real": 1},
-    "real_frames": FRAMES_TO_LABEL,
-}  # a change to a run
+# A change to a run.
+LABELLING = {"mix": {"sim": SIM_TO_REAL, "real": 1}, "real_frames": FRAMES_TO_LABEL}
 STOPS = 2.2 / math.log(2)  # of light, in a log ratio of sRGB levels
 GREY_NOISE = 0.89 / 255  # linear light in one 8-bit level, at a middle grey of 0.2
 Move = Callable[[float, float], float]  # from a prior's value and the amount to its new value

@@ -169,7 +169,8 @@ def _solved(shifts: list[Shift], probes: _Probes, earlier: Fit) -> Fit:
         return Fit(earlier.sim | sim, earlier.real | real)
 
     def left(steps: np.ndarray) -> list[float]:
-        return list(map(probes.left(fit_of(steps)).__getitem__, names))
+        apart = probes.left(fit_of(steps))
+        return [apart[name] for name in names]
 
     start = list(map(_first_guess, shifts))
     found = least_squares(

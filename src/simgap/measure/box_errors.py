@@ -28,10 +28,12 @@ def _overlaps(found: Boxes, true: Boxes, frame: Frame | None = None) -> np.ndarr
     return np.where(true.ignore, inside, found.iou(true))
 
 
+def _by_score(predicted: Boxes) -> Boxes:
+    return predicted[np.argsort(-np.asarray(predicted.scores), kind="stable")]
+
+
 def _confident(predicted: Boxes, confidence: float) -> Boxes:
-    scores = np.asarray(predicted.scores)
-    order = np.argsort(-scores, kind="stable")[:MAX_DETECTIONS]
-    return predicted[order[scores[order] >= confidence]]
+    return _by_score(predicted)[:MAX_DETECTIONS].confident(confidence)
 
 
 def error_kinds(
@@ -62,7 +64,7 @@ def error_kinds(
 
 
 def _best_of_each_class(predicted: Boxes, limit: int) -> Boxes:
-    ranked = predicted[np.argsort(-np.asarray(predicted.scores), kind="stable")]
+    ranked = _by_score(predicted)
     if len(ranked) <= limit:
         return ranked
     best = [np.flatnonzero(ranked.labels == label)[:limit] for label in np.unique(ranked.labels)]
