@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -86,6 +88,14 @@ def test_a_missing_mask_is_named(weights, tmp_path, cli):
     (real / "trainannot/drive5_0002.png").unlink()
     line = cli("train", real, "--out", "out", "--set", f"weights={weights}").refusal()
     assert "drive5_0002.png: no mask for it; add it" in line
+
+
+def test_a_new_process_finds_weights_in_the_hubs_cache(tmp_path, monkeypatch):
+    write(tmp_path / "models--a--b/refs/main", "0" * 40)
+    cached = write(tmp_path / f"models--a--b/snapshots/{'0' * 40}/model.safetensors", b"")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    code = "from simgap.models.backbones.weights import *; print(find_weights('a/b', False))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"{cached}\n"
 
 
 def test_weights_that_cannot_be_had_are_an_error(streets, tmp_path, cli, monkeypatch):

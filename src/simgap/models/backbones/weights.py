@@ -23,8 +23,9 @@ def find_weights(source: str, download: bool = True) -> Path:
     if local.is_absolute() or source.startswith(".") or source.count("/") != 1:
         raise SimgapError(f"{source}: no such weights; give a folder or a hub name (owner/model)")
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
-    hub.constants.HF_HUB_ETAG_TIMEOUT = min(hub.constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT_S)
     hub_log = logging.getLogger("huggingface_hub")
     level = hub_log.level
     hub_log.setLevel(logging.ERROR)  # its retries would bury the one line that matters
