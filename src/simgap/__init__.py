@@ -16,7 +16,10 @@ if "OMP_WAIT_POLICY" not in os.environ:
 
 _COMMANDS = "run render train predict export eval gap compare tune select cache check convert"
 _HOMES = {
-    **{name: f"api.{name}" for name in (*_COMMANDS.split(), "improve", "report", "doctor")},
+    **{
+        name: f"api.{name}"
+        for name in (*_COMMANDS.split(), "improve", "distil", "report", "doctor")
+    },
     "list": "api.list:list_names",
     "load_dataset": "data.loading",
     "dense_crf": "models.crf.inference",

@@ -1,13 +1,12 @@
 """Results as text for a terminal, or as JSON."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from simgap.core.deployment import Distillation
     from simgap.core.results import (
         Check,
         Comparison,
@@ -88,6 +87,29 @@ def score(result: Score) -> None:
 
     _figures({"score (95% interval)": result})
     line(*remarks(result), *([comparison(result.against)] if result.against else []))
+
+
+def distillation(result: Distillation) -> None:
+    from simgap.report.wording import comparison, remarks
+
+    teacher = result.teacher
+    student = result.student
+    _figures({"teacher": teacher.score, "student": student.score})
+    line(*remarks(student.score), comparison(result.change))
+    if not result.is_real:
+        line("These are scores on renders; pass --real to learn what is lost on photos.")
+    rows = [
+        (side.model, f"{1000 * side.seconds:.0f}", f"{side.bytes / 1e6:.0f}")
+        for side in (teacher, student)
+        if side.seconds and side.bytes
+    ]
+    table(["in ONNX Runtime", "ms a frame", "MB"], rows)
+    if teacher.seconds and student.seconds and teacher.score.score:
+        line(
+            f"The student is {teacher.seconds / student.seconds:.1f} times as fast, and keeps "
+            f"{student.score.score / teacher.score.score:.0%} of the score."
+        )
+    line(*result.notes, f"Wrote {result.out}, with {result.onnx}")
 
 
 def gap(result: Gap) -> None:

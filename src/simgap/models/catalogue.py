@@ -28,12 +28,14 @@ DINOV2_B = VitSpec(
     "vit_base_patch14_dinov2", "timm/vit_base_patch14_dinov2.lvd142m", (5, 8, 11), 14, 768
 )
 VITS = {"dinov2-s": DINOV2_S, "dinov2-b": DINOV2_B}
+CNN_STRIDE = 32  # of a CNN's coarsest map
+SMALL_CNN = "mobilenetv3_large_100"
 
 
 class HeadSpec(NamedTuple):
     task: str
     builder: str  # `module:function` in `models/heads`
-    backbones: str = "timm"  # it takes any of "timm"'s, a row of `VITS` ("vit"), or is "own"
+    backbones: tuple[str, ...] = ("timm",)  # any of "timm"'s, a row of `VITS` ("vit"), or "own"
     frozen: bool = False  # the backbone does not train, so its features are cached
     on_crops: bool = False  # it trains on crops round objects, at a range of zooms
     epochs: int = 16
@@ -44,7 +46,7 @@ class HeadSpec(NamedTuple):
 _MASKS = HeadSpec(
     "detect",
     "masks:build",
-    "vit",
+    ("vit", "timm"),
     on_crops=True,
     epochs=40,
     defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
@@ -53,14 +55,14 @@ HEADS = {
     "decoder": HeadSpec(
         "segment",
         "segmenter:build",
-        "vit",
+        ("vit",),
         frozen=True,
         defaults={"learning_rate": 2e-3, "max_patches": 900, "views": 1},
     ),
     "centres": HeadSpec(
         "detect",
         "centres:build",
-        "vit",
+        ("vit",),
         frozen=True,
         epochs=40,
         defaults={"learning_rate": 2e-3, "max_patches": 1300, "views": 3},
@@ -72,9 +74,12 @@ HEADS = {
         ("fasterrcnn", "retinanet", "fcos", "ssd"), HeadSpec("detect", "detectors:build")
     ),
     "deeplab": HeadSpec("segment", "deeplab:build", defaults={"width": 1024}),
-    "own-segmenter": HeadSpec("segment", "own:build_segmenter", "own"),
-    "own-detector": HeadSpec("detect", "own:build_detector", "own"),
-    "own-instances": HeadSpec("instances", "own:build_detector", "own"),
+    "light": HeadSpec(
+        "segment", "light:build", epochs=30, defaults={"learning_rate": 2e-3, "random_crop": 256}
+    ),
+    "own-segmenter": HeadSpec("segment", "own:build_segmenter", ("own",)),
+    "own-detector": HeadSpec("detect", "own:build_detector", ("own",)),
+    "own-instances": HeadSpec("instances", "own:build_detector", ("own",)),
 }
 
 
@@ -99,7 +104,11 @@ class ModelSpec(NamedTuple):
     @property
     def is_own(self) -> bool:
         """Whether it is a user's own `nn.Module`."""
-        return HEADS[self.head].backbones == "own"
+        return "own" in HEADS[self.head].backbones
+
+    @property
+    def is_on_dinov2(self) -> bool:
+        return self.backbone in VITS
 
     @property
     def vit(self) -> VitSpec:
@@ -138,6 +147,10 @@ MODELS = {
     "masks-dinov2-b": _on_vit("masks", "dinov2-b"),
     "instances-dinov2-s": _on_vit("instances", "dinov2-s"),
     "instances-dinov2-b": _on_vit("instances", "dinov2-b"),
+    **{
+        f"{head}-{SMALL_CNN}": ModelSpec(head, SMALL_CNN, "mobilenet", f"timm/{SMALL_CNN}.ra_in1k")
+        for head in ("light", "masks", "instances")
+    },
     "deeplab-vgg16": ModelSpec("deeplab", "vgg16", "vgg", "timm/vgg16.tv_in1k"),
     **PAPER,
 }
@@ -169,4 +182,4 @@ def counterpart(name: str, task: str) -> str | None:
 
 
 def _heads_on(backbones: str) -> list[str]:
-    return [name for name, head in HEADS.items() if head.backbones == backbones]
+    return [name for name, head in HEADS.items() if backbones in head.backbones]

@@ -43,6 +43,7 @@ class Task(ABC):
     name: ClassVar[str]
     labels: ClassVar[LabelKind]  # the kind that it trains and is scored on
     default_model: ClassVar[str]
+    small_model: ClassVar[str]  # into which `distil` trains
     own_model: ClassVar[str]  # what a user's own `nn.Module` is called
     trainer_formats: ClassVar[tuple[str, ...]]  # in which a user's command can get its data
     paper_recipe: ClassVar[dict[str, Any]]  # the training settings of `recipe: paper`

@@ -65,6 +65,7 @@ class Detect(Task):
     name = "detect"
     labels = "boxes"
     default_model = "centres-dinov2-s"
+    small_model = "masks-mobilenetv3_large_100"
     own_model = "own-detector"
     trainer_formats: ClassVar[tuple[str, ...]] = ("coco", "yolo", "voc", "yolo-segment")
     paper_recipe = PAPER_RECIPE

@@ -26,6 +26,7 @@ from simgap.tasks.detect import PAPER_RECIPE, Detect, Matchable
 class Instances(Detect):
     name = "instances"
     default_model = "instances-dinov2-s"
+    small_model = "instances-mobilenetv3_large_100"
     own_model = "own-instances"
     trainer_formats = ("coco", "yolo-segment")
     paper_recipe = PAPER_RECIPE | {"crop": None}

@@ -50,6 +50,7 @@ class Segment(Task):
     name = "segment"
     labels = "mask"
     default_model = "dinov2-s"
+    small_model = "light-mobilenetv3_large_100"
     own_model = "own-segmenter"
     trainer_formats = ("masks",)
     paper_recipe = PAPER_RECIPE

@@ -2,8 +2,13 @@
 
 import io
 import json
+import os
 import warnings
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from statistics import median
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -49,16 +54,40 @@ class Portable(nn.Module):
         return self.network.infer(inputs, self.height, self.width)
 
 
+def require_onnx() -> Any:
+    try:
+        import onnx
+        import onnxruntime  # noqa: F401
+    except ImportError:
+        raise SimgapError("exporting needs ONNX; run 'pip install onnx onnxruntime'") from None
+    return onnx
+
+
+def _session(content: bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    onnxruntime.set_default_logger_severity(3)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = os.process_cpu_count() or 1  # it would count the host's
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
+def seconds_in_runtime(content: bytes, photos: Sequence[np.ndarray]) -> float:
+    """The median time that ONNX Runtime takes for one of `photos`, on this machine's CPU."""
+    session = _session(content)
+    height, width, _ = session.get_inputs()[0].shape
+    inputs = [{"image": resized(photo, width, height)} for photo in photos]
+    session.run(None, inputs[0])  # the first run sets up kernels
+    return median(timeit(partial(session.run, None, one), number=1) for one in inputs)
+
+
 def export_onnx(
     folder: Path, size: tuple[int, int] | None, probe: np.ndarray | None
 ) -> tuple[bytes, str]:
     """The file's content for images of `size`, and a line on how to use it. `probe` is a photo
     to check it on."""
-    try:
-        import onnx
-        import onnxruntime
-    except ImportError:
-        raise SimgapError("exporting needs ONNX; run 'pip install onnx onnxruntime'") from None
+    onnx = require_onnx()
     card = ModelCard.read(folder)
     model = Portable(folder, size or card.image_size)
     if probe is None:
@@ -80,11 +109,7 @@ def export_onnx(
         graph, {"classes": json.dumps(card.classes), "usage": usage, "format_version": "1"}
     )
     content = graph.SerializeToString()
-    onnxruntime.disable_telemetry_events()
-    onnxruntime.set_default_logger_severity(3)
-    found = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(
-        None, {"image": probe}
-    )
+    found = _session(content).run(None, {"image": probe})
     with torch.no_grad():
         expected = [t.numpy() for t in model(torch.from_numpy(probe))]
     if not card.settings.task.agree(expected, found):

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from simgap.core.errors import SimgapError
 from simgap.core.settings import Settings
-from simgap.models.catalogue import HEADS, ModelSpec, model_spec
+from simgap.models.catalogue import CNN_STRIDE, HEADS, ModelSpec, model_spec
 from simgap.tasks import Task, task_named
 from simgap.train.trainer import Trainer
 
@@ -97,7 +97,7 @@ class TrainSettings(Settings):
     @property
     def crop_side(self) -> int:
         """Of the squares that a head on crops sees: `random_crop`, in whole patches."""
-        patch = self.spec.vit.patch
+        patch = self.spec.vit.patch if self.spec.is_on_dinov2 else CNN_STRIDE
         return patch * round(
             (self.random_crop or HEADS[self.spec.head].defaults["random_crop"]) / patch
         )

@@ -1,7 +1,8 @@
-"""Self-training's teacher, whose confident answers serve as labels.
+"""A teacher, whose confident answers serve as labels.
 
-It is the average of the student's weights at the end of the burn-in, and then stays as it is: one
-that follows the student drifts with it, and wears away thin things such as people and branches.
+In self-training it is the average of the student's weights at the end of the burn-in, and then
+stays as it is: one that follows the student drifts with it, and wears away thin things such as
+people and branches.
 """
 
 from copy import copy, deepcopy
@@ -19,15 +20,21 @@ CRF_ITERATIONS = 5
 
 
 class Teacher:
-    def __init__(self, student: Model) -> None:
-        """The training loop gives `network` its weights."""
-        self._model = copy(student)
-        self._trust = student.settings.trust
+    def __init__(self, model: Model, trust: float) -> None:
+        self._model = model
+        self._trust = trust
+        self.network = model.network
+
+    @staticmethod
+    def like(student: Model) -> Teacher:
+        """The training loop gives its `network` the weights."""
+        model = copy(student)
         with own_randomness():
-            self.network = build_network(
+            network = build_network(
                 student.settings, len(student.classes), None, own=deepcopy(student.own)
             )
-        self._model.network = self.network.to(device()).eval()
+        model.network = network.to(device()).eval()
+        return Teacher(model, student.settings.trust)
 
     def labels(self, image: np.ndarray) -> Any:
         """A mask or `Boxes`, in which whatever it doubts is ignored. Masks go through the dense

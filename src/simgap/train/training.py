@@ -56,7 +56,7 @@ def train_model(
         if init
         else Model(settings, classes, backbone_weights(settings), cache, own)
     )
-    teacher = Teacher(model) if data.unlabelled else None
+    teacher = Teacher.like(model) if data.unlabelled else None
     sets = [_examples(d, model, scratch / f"set-{i}") for i, d in enumerate(data.labelled)]
     pseudo_labelled = (
         _examples(data.unlabelled, model, scratch / "unlabelled", teacher)

@@ -16,6 +16,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": models.train,
     "predict": models.predict,
     "export": models.export,
+    "distil": models.distil,
     "eval": scores.evaluate,
     "gap": scores.gap,
     "compare": scores.compare,

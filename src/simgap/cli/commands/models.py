@@ -75,3 +75,29 @@ def export(
 ) -> None:
     """Write a model as ONNX, checked against ONNX Runtime."""
     output.show(api.export(model, out, size=size, check_on=check_on), as_json, output.written)
+
+
+def distil(
+    teacher: Annotated[Path, Argument(help="A model folder from 'simgap train' or a study.")],
+    out: o.Out,
+    unlabelled: Annotated[str | None, Option(help="Photos for the teacher to label.")] = None,
+    real: Annotated[str | None, Option(help="Labelled photos on which to score both.")] = None,
+    renders: Annotated[
+        str | None, Option(help="From 'simgap render'. [default: the teacher's own]")
+    ] = None,
+    n: Annotated[int | None, Option("-n", help="Fresh frames to render. [default: 200]")] = None,
+    model: Annotated[str | None, Option(help="The student; see 'simgap list models'.")] = None,
+    classes: o.Classes = None,
+    names: o.Names = None,
+    seed: o.Seed = None,
+    set_: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train a small, fast model in a larger one's place, export it, and compare the two."""
+    from simgap.train.settings import TrainSettings
+
+    training = {**o.assignments(set_), **given(model=model, seed=seed)}
+    TrainSettings.require_keys(training, "--set")
+    data = given(unlabelled=unlabelled, real=real, renders=renders, n=n)
+    made = api.distil(teacher, out, classes=classes, names=names, **data, **training)
+    output.show(made, as_json, output.distillation)

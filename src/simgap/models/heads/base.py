@@ -15,8 +15,10 @@ class Head(nn.Module):
     mirrors_features = False  # whether mirrored features and targets are still a true example
 
     def learning_rate_factor(self, name: str) -> float:
-        """For the parameter of that name."""
-        return 1.0
+        """For the parameter of that name. A backbone may set those of its own."""
+        owner, _, rest = name.partition(".")
+        own_factor = getattr(getattr(self, owner), "learning_rate_factor", None)
+        return own_factor(rest) if own_factor else 1.0
 
     def target(self, labels: Any, size: tuple[int, ...], shape: tuple[int, ...]) -> Any:
         """What `loss` takes, as an array or a tuple of them, for the labels of an image of

@@ -1,4 +1,4 @@
-"""A detector that draws its boxes round masks, on a vision transformer that trains with it.
+"""A detector that draws its boxes round masks, on a backbone that trains with it.
 
 Each small cell of a crop learns its class, the distances to the sides of its object's box, and how
 much of that object shows. `looks` takes the crops from a picture, and `votes` groups the cells.
@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from simgap.core.labels import UNKNOWN, Boxes
+from simgap.models.backbones.tuned_cnn import TunedCnn
 from simgap.models.backbones.tuned_vit import TunedVit
 from simgap.models.backbones.vit import normalised
 from simgap.models.device import autocast, channels_last
@@ -36,10 +37,16 @@ def _convolution(width: int) -> nn.Module:
     return nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1))
 
 
+def _backbone(plan: Blueprint) -> TunedVit | TunedCnn:
+    if plan.spec.is_on_dinov2:
+        return TunedVit(plan.spec.vit, plan.weights)
+    return TunedCnn(plan.spec.backbone, plan.weights)
+
+
 class MaskDetector(Head):
     def __init__(self, plan: Blueprint) -> None:
         super().__init__()
-        self.backbone = backbone = TunedVit(plan.spec.vit, plan.weights)
+        self.backbone = backbone = _backbone(plan)
         self.crop = plan.crop
         self.cells = plan.crop // backbone.patch * UPSCALE
         self.amodal = plan.amodal
@@ -58,10 +65,6 @@ class MaskDetector(Head):
         self.coarse_output = nn.Conv2d(WIDTH, _BACKGROUND + 1 + plan.classes, 1)
         assert self.coarse_output.bias is not None
         self.coarse_output.bias.data[_BACKGROUND] = 3  # most cells are background
-
-    def learning_rate_factor(self, name: str) -> float:
-        owner, _, rest = name.partition(".")
-        return self.backbone.learning_rate_factor(rest) if owner == "backbone" else 1.0
 
     def forward(self, crops: Tensor) -> Tensor:
         """From normalised crops (B, 3, side, side) to maps (B, C, cells, cells)."""
