@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -30,6 +31,16 @@ def write(path, content):
 
 def photo(seed=0, size=(40, 30)):
     return np.random.default_rng(seed).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
+
+
+def video(path, frames, rate=10):
+    """Each frame's blue is its number."""
+    path.parent.mkdir(exist_ok=True)
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"mp4v"), rate, (64, 48))
+    for number in range(frames):
+        writer.write(np.full((48, 64, 3), (number, 128, 250), np.uint8))
+    writer.release()
+    return path
 
 
 def coco(images, categories, annotations):

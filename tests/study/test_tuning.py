@@ -1,13 +1,12 @@
 import json
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pycocotools.coco import COCO
-from samples import BARE_STREET, photo, write
+from samples import BARE_STREET, photo, video, write
 
 import simgap
 from simgap import SimgapError
@@ -85,15 +84,6 @@ def test_a_hidden_sensor_is_recovered_into_an_ordinary_world_file(tmp_path, cli)
         "already exists"
         in cli("tune", "street", "--real", "hidden", "--out", "mine.yaml").refusal()
     )
-
-
-def video(path, frames, rate=10):
-    path.parent.mkdir(exist_ok=True)
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"mp4v"), rate, (64, 48))
-    for number in range(frames):
-        writer.write(np.full((48, 64, 3), (number, 128, 250), np.uint8))
-    writer.release()
-    return path
 
 
 def test_a_video_is_a_clip_sampled_each_second(tmp_path):

@@ -17,17 +17,20 @@ def predict(
     draw: bool = True,
     confidence: float = 0.25,
     crf: bool | None = None,
+    every: int = 1,
     network: object = None,
 ) -> Written:
     """Write a model's predictions.
 
     Args:
         model: A model folder.
-        images: A photo, a folder of photos, or a dataset (its test split, unless one is named).
+        images: A photo or video, a folder of them, or a dataset (its test split, unless one is
+            named).
         out: A new or empty folder to write.
-        draw: For a detector, also write each photo with its boxes.
+        draw: For a detector, also write each photo and video with its boxes.
         confidence: The least score of a drawn box.
         crf: Whether a segmenter's masks go through the dense CRF; by default, as trained.
+        every: Predict on one in so many frames of a video.
         network: If the model was your own `nn.Module`, one like it to load the weights into.
     """
     card = ModelCard.read(Path(model))
@@ -36,8 +39,11 @@ def predict(
         raise SimgapError(f"{model}: is a detector, and the CRF refines masks; leave out --crf")
     if network is not None and not card.settings.spec.is_own:
         raise SimgapError(f"{model}: is {card.settings.model}, not your module; leave out network")
+    if every < 1:
+        raise SimgapError(f"--every {every}: give 1 or more")
     require_unused(Path(out))
-    whole, split = open_dataset(images, task.labels, names=card.classes)  # no label is read
+    # With the model's names, no class table is needed; no label is read.
+    whole, split = open_dataset(images, task.labels, names=card.classes, frame_step=every)
     default = "all" if whole.format == "images" else whole.default_split(task.labels, "test", "val")
     dataset = whole.pick(split or default).require_images()
     from simgap.report.drawing import save_drawn
@@ -45,10 +51,8 @@ def predict(
 
     with new_folder(Path(out)) as folder:
         predicted = predict_dataset(Path(model), dataset, folder, crf, network)
-        for sample in predicted if draw else ():
-            save_drawn(
-                folder / "drawn" / f"{sample.name}.jpg", task, sample, card.classes, confidence
-            )
+        if draw:
+            save_drawn(folder / "drawn", task, predicted, card.classes, confidence)
     return Written(
         out=str(out),
         images=len(dataset),

@@ -192,6 +192,7 @@ class Sample:
     size: tuple[int, int] | None = None  # width and height, where the labels state them
     source_id: int | str | None = None  # COCO's id of the image
     instances: Path | None = None  # an image of each pixel's instance id
+    frame: int | None = None  # its number in the video that `image` names
 
     @property
     def stem(self) -> str:

@@ -3,9 +3,10 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from simgap.core.errors import SimgapError
-from simgap.core.labels import LabelKind
+from simgap.core.labels import LabelKind, Sample
 from simgap.data.classes.tables import TableLike, load_table
 from simgap.data.dataset import Dataset
 from simgap.data.download import DOWNLOADS, fetch
@@ -23,6 +24,7 @@ def open_dataset(
     names: TableLike = None,
     clips: str = "auto",
     boxes: str = "visible",
+    frame_step: int | None = None,
 ) -> tuple[Dataset, str | None]:
     """The whole dataset, and the split that `data` asks for, if any."""
     if isinstance(data, Dataset):
@@ -38,15 +40,20 @@ def open_dataset(
     if not format_name:
         format_name, path = recognise(path)
     table = load_table(names)
-    dataset = FORMATS[format_name].read(path, Hints(table, kind))
+    dataset = FORMATS[format_name].read(path, Hints(table, kind, frame_step))
     if table and table.classes not in (dataset.mask_classes, dataset.box_classes):
         dataset = dataset.with_notes(
             f"{path} names its own classes, so --names was not used for it"
         )
     if not dataset.samples:
         raise SimgapError(f"{path}: read as '{format_name}', it holds no images; check its layout")
-    in_order = tuple(sorted(dataset.samples, key=lambda sample: natural_order(sample.name)))
+    in_order = tuple(sorted(dataset.samples, key=_place))
     return with_clips(replace(dataset, samples=in_order).with_boxes(boxes), clips), split
+
+
+def _place(sample: Sample) -> Any:
+    """A video's frames stay together, in the order in which they were read."""
+    return natural_order(sample.name if sample.frame is None else sample.clip or "")
 
 
 def _parts(text: str) -> tuple[str | None, str, str | None]:

@@ -1,5 +1,7 @@
 """Labels drawn over photos."""
 
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +9,10 @@ from PIL import Image, ImageDraw
 
 from simgap.core.images import contact_sheet, image_size, read_image
 from simgap.core.labels import Classes, Sample
+from simgap.core.progress import track
 from simgap.data.dataset import UNKNOWN_SIZE, Dataset
 from simgap.data.masks.reading import read_mask
+from simgap.data.videos import frame_rate, pictures, write_video
 from simgap.tasks import TASKS, Task
 
 PANEL_SIDE = 480
@@ -50,12 +54,27 @@ def truth_and_prediction(
     return [np.asarray(panel) for panel in (photo, *panels)]
 
 
-def save_drawn(path: Path, task: Task, sample: Sample, classes: Classes, confidence: float) -> None:
-    """The photo at full size, with its confident predictions."""
-    assert sample.image
-    photo = Image.fromarray(read_image(sample.image))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    task.draw(photo, sample, photo.size, classes, confidence).save(path, quality=90)
+def save_drawn(
+    folder: Path, task: Task, samples: Sequence[Sample], classes: Classes, confidence: float
+) -> None:
+    """Each photo and video at full size, with its confident predictions."""
+
+    def drawn(own: list[Sample]) -> Iterator[Image.Image]:
+        photos = track(map(Image.fromarray, pictures(own)), len(own), "drawing")
+        for sample, photo in zip(own, photos, strict=True):
+            yield task.draw(photo, sample, photo.size, classes, confidence)
+
+    for video, group in groupby(samples, lambda s: None if s.frame is None else s.image):
+        own = list(group)
+        if video:
+            step = own[1].frame if own[1:] else None
+            path = folder / f"{own[0].name.rpartition('_')[0]}.mp4"
+            write_video(path, map(np.asarray, drawn(own)), frame_rate(video) / (step or 1))
+            continue
+        for sample, picture in zip(own, drawn(own), strict=True):
+            path = folder / f"{sample.name}.jpg"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            picture.save(path, quality=90)
 
 
 def labelled_sheet(samples: list[Sample], dataset: Dataset) -> Image.Image:

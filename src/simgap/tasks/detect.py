@@ -174,7 +174,9 @@ class Detect(Task):
         samples = [replace(p.sample, mask=None, boxes=p.labels) for p in in_order]
         ids = dataset.category_ids if set(classes) <= dataset.category_ids.keys() else {}
         found = replace(dataset, samples=tuple(samples), box_classes=classes, category_ids=ids)
-        file_names = [s.name + (s.image or Path()).suffix for s in samples]
+        file_names = [
+            s.name + ((s.image or Path()).suffix if s.frame is None else ".jpg") for s in samples
+        ]
         write_json(out / "predictions.json", document(found, file_names))
         return samples
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 
-from simgap.core.images import read_image
 from simgap.core.labels import Sample
 from simgap.core.progress import track
 from simgap.core.threads import THREADS
 from simgap.data.dataset import Dataset
 from simgap.data.fingerprint import pixel_digest
 from simgap.data.predictions.provenance import Provenance, prediction_names
+from simgap.data.videos import pictures
 from simgap.models.crf.settings import CrfSettings
 from simgap.models.device import reusing_memory
 from simgap.tasks.base import Prediction
@@ -67,10 +68,10 @@ def _predict(
 ) -> Iterator[tuple[Prediction, str]]:
     """Each with the digest of its image's pixels."""
     names = prediction_names(dataset)
-    for first in range(0, len(places), THREADS):
-        chunk = places[first : first + THREADS]
-        images = [read_image(dataset.samples[place].image or Path()) for place in chunk]
-        for place, image, labels in zip(chunk, images, model.predict_all(images), strict=True):
+    shown = zip(places, pictures(dataset.samples[place] for place in places), strict=True)
+    for chunk in batched(shown, THREADS, strict=False):
+        found = model.predict_all([image for _, image in chunk])
+        for (place, image), labels in zip(chunk, found, strict=True):
             size = (image.shape[1], image.shape[0])
             sample = replace(dataset.samples[place], name=names[place], size=size)
             yield Prediction(place, sample, labels), pixel_digest(image)

@@ -46,18 +46,19 @@ def train(
 
 def predict(
     model: Annotated[Path, Argument(help="A model folder from 'simgap train'.")],
-    images: Annotated[str, Argument(help="A photo, a folder of photos, or a dataset.")],
+    images: Annotated[str, Argument(help="A photo or video, a folder of them, or a dataset.")],
     out: o.Out,
     draw: Annotated[bool, Option(help="Also write the photos with a detector's boxes.")] = True,
     confidence: Annotated[float, Option(help="The least score of a drawn box.")] = 0.25,
     crf: Annotated[
         bool | None, Option(help="Refine masks with the dense CRF. [default: as trained]")
     ] = None,
+    every: Annotated[int, Option(help="Predict on one in so many frames of a video.")] = 1,
     as_json: o.Json = False,
 ) -> None:
     """Write a model's predictions."""
     output.show(
-        api.predict(model, images, out, draw=draw, confidence=confidence, crf=crf),
+        api.predict(model, images, out, draw=draw, confidence=confidence, crf=crf, every=every),
         as_json,
         output.written,
     )

@@ -23,6 +23,7 @@ SNIFFED_BYTES = 1 << 16
 class Hints(NamedTuple):
     names: ClassTable | None = None  # the class table, for labels that bring none
     labels: LabelKind | None = None  # the kind that is wanted
+    frame_step: int | None = None  # between the frames of a video; None samples a few, as files
 
 
 class Format(NamedTuple):

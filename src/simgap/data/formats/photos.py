@@ -27,7 +27,10 @@ def _read(path: Path, hints: Hints) -> Dataset:
     )
     films = files(path, videos.SUFFIXES) | (single if is_video else {})
     for name, video in films.items():
-        samples += tuple(videos.video_samples(name, video))
+        step = hints.frame_step
+        samples += tuple(
+            videos.frame_samples(name, video, step) if step else videos.video_samples(name, video)
+        )
     unread = {
         "simgap's own pictures": outputs,
         "named as masks or depth maps are": masks,
@@ -42,7 +45,8 @@ def _read(path: Path, hints: Hints) -> Dataset:
         for reason, names in unread.items()
         if names
     )
-    notes += (f"{path}: its videos were sampled at about a frame a second",) * bool(films)
+    if films and not hints.frame_step:
+        notes += (f"{path}: its videos were sampled at about a frame a second",)
     return Dataset(path, "images", samples, notes=notes)
 
 

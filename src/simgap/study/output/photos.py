@@ -4,7 +4,6 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from simgap.core.progress import track
 from simgap.data.predictions.locate import locate
 from simgap.data.predictions.provenance import prediction_names
 from simgap.diagnose.comparison import compare_sets
@@ -33,14 +32,9 @@ def save_predictions(folder: Path, job: Job, photos: SplitRef | None) -> str:
     found = job.task.read_predictions(locate(out)[1], dataset)
     images = {sample.name: sample.image for sample in dataset.samples}
     names = dict(zip(images, prediction_names(dataset), strict=True))
-    for sample in track(found.samples, len(found), "drawing"):
-        save_drawn(
-            out / "drawn" / f"{names[sample.name]}.jpg",
-            job.task,
-            replace(sample, image=images[sample.name]),
-            found.classes(job.task.labels),
-            ScoreSettings().confidence,
-        )
+    shown = [replace(s, name=names[s.name], image=images[s.name]) for s in found.samples]
+    classes = found.classes(job.task.labels)
+    save_drawn(out / "drawn", job.task, shown, classes, ScoreSettings().confidence)
     return (
         f"In the study's folder, the model is models/{job.name}, and {PREDICTIONS}/drawn shows "
         f"what it finds in {len(dataset)} images."
