@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: demo test setup
+.NOTPARALLEL:
+.PHONY: demo test setup cpu-torch
 
-demo: setup
+demo: cpu-torch setup
 	$(BIN)/simgap run quickstart $(if $(REAL),--real "$(REAL)")
 
 test: setup .venv/dev-installed
@@ -15,6 +17,11 @@ test: setup .venv/dev-installed
 
 setup: .venv/installed
 	$(BIN)/python tools/install_llvm.py
+
+# On Linux, the usual torch brings gigabytes of CUDA libraries. If this fails, `setup` installs that.
+cpu-torch: | $(BIN)/python
+	-test "$$(uname)" != Linux -o -e .venv/installed || command -v nvidia-smi >/dev/null || \
+	    $(BIN)/python -m pip install --quiet --retries 1 --index-url "$(CPU_TORCH)" torch torchvision
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
