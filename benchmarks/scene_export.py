@@ -21,8 +21,8 @@ def export(scenes, bounces, folder):
     for mesh, number in meshes.items():
         # Cycles wants shading normals on the side that the winding gives.
         side = np.sign(np.einsum("fcx,fx->fc", mesh.normals, face_normals(mesh.corners)))
-        arrays = {**vars(mesh), "normals": mesh.normals * side[..., None]}
-        np.savez(folder / f"mesh{number}.npz", **arrays)
+        arrays = {name: getattr(mesh, name) for name in ("corners", "uv", "slots")}
+        np.savez(folder / f"mesh{number}.npz", normals=mesh.normals * side[..., None], **arrays)
     for frame, scene in enumerate(scenes):
         (folder / f"scene{frame}.json").write_text(json.dumps(_described(scene, meshes, places)))
         sky = scene.light.sky[::-1, ::-1]
