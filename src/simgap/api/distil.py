@@ -38,6 +38,7 @@ MAX_FRAMES = 1_000_000
 STEPS = 2000
 TIMED_FRAMES = 9
 ONNX_FILE = "model.onnx"
+FRESH = Path("fresh", "renders")  # what a killed render leaves lies beside it, and goes with it
 
 
 def distil(
@@ -89,10 +90,10 @@ def distil(
     with new_folder(Path(out), job=job) as folder:
         fresh = []
         if sets and n:
-            render_more(sets[0].path, n, settings.seed, folder / "renders")
-            fresh = [in_classes_of(card, folder / "renders", mapping)]
+            render_more(sets[0].path, n, settings.seed, folder / FRESH)
+            fresh = [in_classes_of(card, folder / FRESH, mapping)]
         student = distil_model(folder, start, sets, fresh, photos, settings)
-        shutil.rmtree(folder / "renders", ignore_errors=True)
+        shutil.rmtree(folder / FRESH.parent, ignore_errors=True)
         if student.status == "diverged":
             raise SimgapError(f"training diverged at step {student.steps}; lower learning_rate")
     after = _tally(Path(out), truth, mapping)
@@ -101,11 +102,9 @@ def distil(
     )
 
     timed = [read_image(s.image or Path()) for s in _spread(scored, TIMED_FRAMES)]
-    notes = [f"trained on {dataset} ({len(dataset)} renders)" for dataset in sets]
-    notes += [f"trained on {len(dataset)} fresh renders" for dataset in fresh]
-    if photos:
-        notes += [f"trained on {photos} ({len(photos)} images that the teacher labelled)"]
-        notes += photos.notes
+    notes = _sources(sets, fresh, photos)
+    if card.crf or student.crf:
+        notes.append("the CRF counts in the scores, but is in no ONNX file and was not timed")
     return Distillation(
         out=str(out),
         images=student.images,
@@ -123,7 +122,11 @@ def _student_settings(card: ModelCard, training: dict[str, Any]) -> TrainSetting
     taught = card.settings
     if taught.trainer or taught.spec.is_own:
         raise SimgapError(f"{taught.model}: only simgap's own models can teach; give one of those")
+    if taught.crop or training.get("crop"):
+        raise SimgapError("a model with a crop sees only part of a photo; distil one without")
     defaults: dict[str, Any] = {"model": taught.task.small_model, "boxes": taught.boxes}
+    if taught.spec.on_crops:
+        defaults["image_size"] = taught.image_size
     if not training.get("epochs"):
         defaults["steps"] = STEPS
     settings = TrainSettings.parse(defaults | training, "distil")
@@ -147,6 +150,15 @@ def _check(
             f"{teacher}: no renders that it trained on were found; pass --renders, or both "
             "--unlabelled and --real"
         )
+
+
+def _sources(sets: list[Dataset], fresh: list[Dataset], photos: Dataset | None) -> list[str]:
+    notes = [f"trained on {dataset} ({len(dataset)} renders)" for dataset in sets]
+    notes += [f"trained on {len(dataset)} fresh renders" for dataset in fresh]
+    if photos:
+        notes += [f"trained on {photos} ({len(photos)} images that the teacher labelled)"]
+        notes += photos.notes
+    return notes
 
 
 def _spread(dataset: Dataset, count: int) -> tuple[Sample, ...]:

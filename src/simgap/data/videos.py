@@ -106,6 +106,7 @@ def write_video(path: Path, frames: Iterator[np.ndarray], rate: float) -> None:
 
     first = next(frames)
     path.parent.mkdir(parents=True, exist_ok=True)
+    rate = max(round(rate, 2), 0.01)  # MPEG-4 holds it as a ratio of 16-bit numbers
     codec = cv2.VideoWriter.fourcc(*"mp4v")
     writer = cv2.VideoWriter(str(path.resolve()), cv2.CAP_FFMPEG, codec, rate, first.shape[1::-1])
     if not writer.isOpened():
