@@ -152,7 +152,8 @@ def test_every_batch_is_full_and_every_epoch_whole():
     assert [sorted(drawn[i : i + 9]) for i in range(0, 36, 9)] == [list(range(9))] * 4
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("optimiser", ["adamw", "muon"])
+def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch, optimiser):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     features, targets = torch.randn(20, 2, 3, 3, 1152), torch.randint(3, (20, 2, 12, 12))
 
@@ -170,7 +171,12 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
             return -abs(decoder.loss(features[0], targets[0]).item() - 1.5)
 
         progress = loop.fit(
-            decoder, loss_at, 20, TrainSettings(), tmp_path / "checkpoint", validate
+            decoder,
+            loss_at,
+            20,
+            TrainSettings(optimiser=optimiser),
+            tmp_path / "checkpoint",
+            validate,
         )
         return decoder.state_dict(), progress.history, steps
 

@@ -49,7 +49,13 @@ _MASKS = HeadSpec(
     ("vit", "timm"),
     on_crops=True,
     epochs=40,
-    defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
+    defaults={
+        "optimiser": "muon",
+        "learning_rate": 8e-3,
+        "batch": 12,
+        "random_crop": 126,
+        "max_gradient": 1.0,
+    },
 )
 HEADS = {
     "decoder": HeadSpec(
@@ -75,7 +81,10 @@ HEADS = {
     ),
     "deeplab": HeadSpec("segment", "deeplab:build", defaults={"width": 1024}),
     "light": HeadSpec(
-        "segment", "light:build", epochs=30, defaults={"learning_rate": 2e-3, "random_crop": 256}
+        "segment",
+        "light:build",
+        epochs=30,
+        defaults={"optimiser": "muon", "learning_rate": 6e-3, "random_crop": 224},
     ),
     "own-segmenter": HeadSpec("segment", "own:build_segmenter", ("own",)),
     "own-detector": HeadSpec("detect", "own:build_detector", ("own",)),

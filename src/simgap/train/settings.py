@@ -26,7 +26,7 @@ class TrainSettings(Settings):
     trainer: Trainer | None = None  # in a study, a command that takes the model's place
     recipe: Literal["default", "paper"] = "default"
     weights: str | None = None  # of the backbone: a hub name, a folder, or "random"
-    optimiser: Literal["adamw", "adam", "sgd", "sgd-momentum"] = "adamw"
+    optimiser: Literal["adamw", "muon", "adam", "sgd", "sgd-momentum"] = "adamw"
     learning_rate: float = Field(3e-4, gt=0)
     schedule: Literal["cosine", "constant", "tenfold"] = "cosine"
     decay_steps: int = Field(2000, ge=1)  # between the falls of the "tenfold" schedule

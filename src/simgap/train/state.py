@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from simgap.core.progress import say
 from simgap.models.backbones.weights import save_tensors
-from simgap.models.heads.base import Head
 from simgap.train.card import Status
+from simgap.train.optimisers import optimiser_for
 from simgap.train.settings import TrainSettings
 
 MAX_DECAY = 0.999
@@ -31,24 +31,6 @@ class Progress:
     losses: list[float] = field(default_factory=list)  # since the last report
 
 
-def _optimiser(network: nn.Module, name: str) -> torch.optim.Optimizer:
-    """With a group of parameters for each `factor` on the learning rate."""
-    groups: dict[float, list[nn.Parameter]] = {}
-    for key, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            factor = network.learning_rate_factor(key) if isinstance(network, Head) else 1.0
-            groups.setdefault(factor, []).append(parameter)
-    kind, options = {
-        "adamw": (torch.optim.AdamW, {"weight_decay": 0.05}),
-        "adam": (torch.optim.Adam, {}),
-        "sgd": (torch.optim.SGD, {}),
-        "sgd-momentum": (torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.0005}),
-    }[name]
-    return kind(
-        [{"params": own, "factor": factor} for factor, own in groups.items()], fused=True, **options
-    )
-
-
 class State:
     def __init__(
         self, network: nn.Module, settings: TrainSettings, teacher: nn.Module | None = None
@@ -56,7 +38,7 @@ class State:
         self.network = network
         self.progress = Progress()
         self.parameters = [p for p in network.parameters() if p.requires_grad]
-        self.optimiser = _optimiser(network, settings.optimiser)
+        self.optimiser = optimiser_for(network, settings.optimiser)
         self.average = [p.detach().clone() for p in self.parameters] if settings.averaging else []
         self._teacher = teacher
         self.best = self.snapshot()

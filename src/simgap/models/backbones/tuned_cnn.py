@@ -11,7 +11,7 @@ from simgap.models.backbones.classifiers import timm_features
 from simgap.models.catalogue import CNN_STRIDE
 from simgap.models.fast.speedups import fold_frozen_norms
 
-RATE = 0.15  # its learning rate, as a share of the head's
+RATE = 0.05  # its learning rate, as a share of the head's
 STRIDES = [4, 8, 16, CNN_STRIDE]
 
 

@@ -37,6 +37,18 @@ def _convolution(width: int) -> nn.Module:
     return nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1))
 
 
+def _norm(maps: Tensor) -> Tensor:
+    """A layer norm over each cell's channels, without which a high learning rate does harm."""
+    cells = maps.permute(0, 2, 3, 1)
+    return F.layer_norm(cells, [int(cells.shape[3])]).to(maps.dtype).permute(0, 3, 1, 2)
+
+
+def _through(blocks: nn.ModuleList, maps: Tensor) -> Tensor:
+    for block in blocks:
+        maps = maps + block(_norm(maps))
+    return _norm(maps)
+
+
 def _backbone(plan: Blueprint) -> TunedVit | TunedCnn:
     if plan.spec.is_on_dinov2:
         return TunedVit(plan.spec.vit, plan.weights)
@@ -51,7 +63,9 @@ class MaskDetector(Head):
         self.cells = plan.crop // backbone.patch * UPSCALE
         self.amodal = plan.amodal
         self.gives_masks = plan.gives_masks
-        self.project = nn.Linear(backbone.channels, WIDTH)
+        # A backbone's channels have large and unequal means, which would slow learning.
+        self.standardise = nn.BatchNorm2d(backbone.channels, momentum=0.05, affine=False)
+        self.project = nn.Conv2d(backbone.channels, WIDTH, 1)
         self.context = nn.ModuleList(_convolution(WIDTH) for _ in range(2))
         self.spread = nn.Sequential(
             nn.GELU(), nn.Conv2d(WIDTH, FINE_WIDTH * UPSCALE**2, 1), nn.PixelShuffle(UPSCALE)
@@ -69,13 +83,10 @@ class MaskDetector(Head):
     def forward(self, crops: Tensor) -> Tensor:
         """From normalised crops (B, 3, side, side) to maps (B, C, cells, cells)."""
         with autocast(not torch.jit.is_tracing()):
-            coarse = self.project(self.backbone(crops)).permute(0, 3, 1, 2)
-            for block in self.context:
-                coarse = coarse + block(coarse)
+            features = self.standardise(self.backbone(crops).permute(0, 3, 1, 2))
+            coarse = _through(self.context, _norm(self.project(features)))
             detail = F.interpolate(crops, 2 * self.cells, mode="bilinear")
-            fine = self.spread(coarse) + self.colour(detail)
-            for block in self.refine:
-                fine = fine + block(fine)
+            fine = _through(self.refine, self.spread(coarse) + self.colour(detail))
         # Box sizes come out of these layers, and bfloat16 would round them.
         coarse = self.coarse_output(F.gelu(coarse.float()))
         fine = self.fine_output(F.gelu(fine.float()))
