@@ -12,6 +12,7 @@ from samples import squares
 import simgap
 from simgap.core.images import read_image
 from simgap.data.masks.reading import read_mask
+from simgap.models import device
 from simgap.models.backbones.tuned_cnn import _folded
 from simgap.train import distillation
 
@@ -84,7 +85,7 @@ def test_a_detector_is_distilled_by_the_command(cli, tmp_path):
     made = cli("distil", "teacher", "--out", "small", "--unlabelled", second, "--real", third,
                "--set", "trust=0", *changes)  # fmt: skip
     assert made.code == 0, made.err
-    assert "times as fast" in made.out or "ms a frame" in made.out
+    assert "ms a frame" in made.out
     card = json.loads((tmp_path / "small/model.json").read_text())
     assert card["settings"]["model"] == "masks-mobilenetv3_large_100"
     assert (card["real_images"], card["unlabelled_images"]) == (4, 4)
@@ -110,3 +111,11 @@ def test_folding_keeps_each_patchs_own_cells(side):
     features = torch.randn(2, 8, 12, 3)
     plain = F.pixel_unshuffle(features.permute(0, 3, 1, 2), side).permute(0, 2, 3, 1)
     assert torch.equal(_folded(features, side).sort().values, plain.sort().values)
+
+
+@pytest.mark.parametrize("name", ["masks-test_resnet", "light-test_resnet"])
+def test_a_model_trained_in_bfloat16_is_exported_in_float32(name, photos, monkeypatch):
+    monkeypatch.setattr(device, "compute_dtype", lambda: torch.bfloat16)
+    simgap.train(photos, "model", model=name, random_crop=64, **SMALL)
+    made = simgap.export("model", "a.onnx", size="64x48")
+    assert "checked against ONNX Runtime" in made.notes

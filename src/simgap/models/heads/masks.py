@@ -37,6 +37,18 @@ def _convolution(width: int) -> nn.Module:
     return nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1))
 
 
+class _Standardise(nn.BatchNorm2d):
+    """A backbone's channels have large and unequal means, which would slow learning."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not torch.jit.is_tracing():
+            return super().forward(features)
+        # The ONNX exporter cannot tell the number of channels, which its batch norm needs.
+        assert self.running_mean is not None and self.running_var is not None
+        deviation = (self.running_var + self.eps).sqrt()
+        return (features - self.running_mean[:, None, None]) / deviation[:, None, None]
+
+
 def _norm(maps: Tensor) -> Tensor:
     """A layer norm over each cell's channels, without which a high learning rate does harm."""
     cells = maps.permute(0, 2, 3, 1)
@@ -62,9 +74,9 @@ class MaskDetector(Head):
         self.crop = plan.crop
         self.cells = plan.crop // backbone.patch * UPSCALE
         self.amodal = plan.amodal
+        self._fast = plan.fast
         self.gives_masks = plan.gives_masks
-        # A backbone's channels have large and unequal means, which would slow learning.
-        self.standardise = nn.BatchNorm2d(backbone.channels, momentum=0.05, affine=False)
+        self.standardise = _Standardise(backbone.channels, momentum=0.05, affine=False)
         self.project = nn.Conv2d(backbone.channels, WIDTH, 1)
         self.context = nn.ModuleList(_convolution(WIDTH) for _ in range(2))
         self.spread = nn.Sequential(
@@ -82,7 +94,7 @@ class MaskDetector(Head):
 
     def forward(self, crops: Tensor) -> Tensor:
         """From normalised crops (B, 3, side, side) to maps (B, C, cells, cells)."""
-        with autocast(not torch.jit.is_tracing()):
+        with autocast(self._fast):
             features = self.standardise(self.backbone(crops).permute(0, 3, 1, 2))
             coarse = _through(self.context, _norm(self.project(features)))
             detail = F.interpolate(crops, 2 * self.cells, mode="bilinear")
