@@ -49,13 +49,7 @@ _MASKS = HeadSpec(
     ("vit", "timm"),
     on_crops=True,
     epochs=40,
-    defaults={
-        "optimiser": "muon",
-        "learning_rate": 8e-3,
-        "batch": 12,
-        "random_crop": 126,
-        "max_gradient": 1.0,
-    },
+    defaults={"learning_rate": 2e-3, "batch": 12, "random_crop": 168, "max_gradient": 1.0},
 )
 HEADS = {
     "decoder": HeadSpec(

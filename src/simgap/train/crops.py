@@ -19,7 +19,7 @@ from simgap.train.examples import Example, ImageSet
 from simgap.train.model import Model
 
 ON_OBJECT = 0.8  # the share of the crops that are round an object; the others fall anywhere
-OBJECT_SHARE = (0.35, 0.9)  # the range of that object's longer side, as a share of the crop's
+OBJECT_SHARE = (0.26, 0.85)  # the range of that object's longer side, as a share of the crop's
 OFF_CENTRE = 0.25  # of the crop's side
 HIDDEN_WEIGHT = 2.0
 INSIDE = 0.8  # the share of the crops that are moved to hold as little padding as they can

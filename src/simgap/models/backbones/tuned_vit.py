@@ -13,7 +13,7 @@ from simgap.models.device import device
 
 FROZEN_BLOCKS = 6
 TAPS = (2, 5, 8, 11)  # the blocks whose outputs are the features
-TOP_RATE = 0.0075  # the last block's learning rate, as a share of the head's
+TOP_RATE = 0.03  # the last block's learning rate, as a share of the head's
 LAYER_DECAY = 0.9  # each block's learning rate, as a share of the next one's
 
 

@@ -37,30 +37,6 @@ def _convolution(width: int) -> nn.Module:
     return nn.Sequential(nn.GELU(), nn.Conv2d(width, width, 3, padding=1))
 
 
-class _Standardise(nn.BatchNorm2d):
-    """A backbone's channels have large and unequal means, which would slow learning."""
-
-    def forward(self, features: Tensor) -> Tensor:
-        if not torch.jit.is_tracing():
-            return super().forward(features)
-        # The ONNX exporter cannot tell the number of channels, which its batch norm needs.
-        assert self.running_mean is not None and self.running_var is not None
-        deviation = (self.running_var + self.eps).sqrt()
-        return (features - self.running_mean[:, None, None]) / deviation[:, None, None]
-
-
-def _norm(maps: Tensor) -> Tensor:
-    """A layer norm over each cell's channels, without which a high learning rate does harm."""
-    cells = maps.permute(0, 2, 3, 1)
-    return F.layer_norm(cells, [int(cells.shape[3])]).to(maps.dtype).permute(0, 3, 1, 2)
-
-
-def _through(blocks: nn.ModuleList, maps: Tensor) -> Tensor:
-    for block in blocks:
-        maps = maps + block(_norm(maps))
-    return _norm(maps)
-
-
 def _backbone(plan: Blueprint) -> TunedVit | TunedCnn:
     if plan.spec.is_on_dinov2:
         return TunedVit(plan.spec.vit, plan.weights)
@@ -76,8 +52,7 @@ class MaskDetector(Head):
         self.amodal = plan.amodal
         self._fast = plan.fast
         self.gives_masks = plan.gives_masks
-        self.standardise = _Standardise(backbone.channels, momentum=0.05, affine=False)
-        self.project = nn.Conv2d(backbone.channels, WIDTH, 1)
+        self.project = nn.Linear(backbone.channels, WIDTH)
         self.context = nn.ModuleList(_convolution(WIDTH) for _ in range(2))
         self.spread = nn.Sequential(
             nn.GELU(), nn.Conv2d(WIDTH, FINE_WIDTH * UPSCALE**2, 1), nn.PixelShuffle(UPSCALE)
@@ -95,10 +70,13 @@ class MaskDetector(Head):
     def forward(self, crops: Tensor) -> Tensor:
         """From normalised crops (B, 3, side, side) to maps (B, C, cells, cells)."""
         with autocast(self._fast):
-            features = self.standardise(self.backbone(crops).permute(0, 3, 1, 2))
-            coarse = _through(self.context, _norm(self.project(features)))
+            coarse = self.project(self.backbone(crops)).permute(0, 3, 1, 2)
+            for block in self.context:
+                coarse = coarse + block(coarse)
             detail = F.interpolate(crops, 2 * self.cells, mode="bilinear")
-            fine = _through(self.refine, self.spread(coarse) + self.colour(detail))
+            fine = self.spread(coarse) + self.colour(detail)
+            for block in self.refine:
+                fine = fine + block(fine)
         # Box sizes come out of these layers, and bfloat16 would round them.
         coarse = self.coarse_output(F.gelu(coarse.float()))
         fine = self.fine_output(F.gelu(fine.float()))

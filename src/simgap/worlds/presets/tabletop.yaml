@@ -21,7 +21,7 @@ surroundings:
   support: {choice: {table: 5, floor: 4, conveyor: 1}}
   clutter: {uniform: [4, 36]}            # other objects
   sheets: {choice: {0: 3, 3: 2, 10: 2, 30: 3}}  # papers, mats and covers that lie flat
-  lookalikes: 0                          # the share of the other objects that have a part's colour
+  lookalikes: 0.3                        # the share of the other objects that have a part's colour
 
 light:
   lamp_strength: {loguniform: [0.3, 8]}  # the main lamp's irradiance; the room's is about 3
