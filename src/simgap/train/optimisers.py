@@ -1,7 +1,5 @@
 """Optimisers by name, with a group of parameters for each factor on the learning rate."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -19,7 +17,7 @@ class Muon(torch.optim.AdamW):
     Muon takes no convolutions, and computes in bfloat16, which most processors only emulate."""
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self) -> None:  # type: ignore[override]  # it takes no closure
         for group in self.param_groups:
             for weight in group["params"] if group["orthogonal"] else ():
                 if weight.grad is not None:
