@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simgap.api.render import MAX_FRAMES
 from simgap.core.cache import digest, file_digest
 from simgap.core.deployment import Deployed, Distillation
 from simgap.core.errors import SimgapError
 from simgap.core.files import PathLike, new_file, new_folder, require_unused
 from simgap.core.images import read_image
-from simgap.core.labels import Sample
 from simgap.core.progress import say
 from simgap.core.results import Score
 from simgap.core.tiles import tile_windows
@@ -21,6 +21,7 @@ from simgap.data.dataset import Dataset
 from simgap.data.fingerprint import content_key
 from simgap.data.loading import DataLike, open_unlabelled
 from simgap.measure.estimates import Tally, paired_difference
+from simgap.measure.resampling import some_frames
 from simgap.study.datasets.distillation import (
     in_classes_of,
     render_more,
@@ -34,7 +35,6 @@ from simgap.train.card import CARD, ModelCard
 from simgap.train.settings import TrainSettings
 
 FRESH_FRAMES = 200
-MAX_FRAMES = 1_000_000
 STEPS = 2000
 TIMED_FRAMES = 9
 ONNX_FILE = "model.onnx"
@@ -101,7 +101,7 @@ def distil(
         [before.truth, after.truth], truth.task, [before.tally, after.tally], ScoreSettings().draws
     )
 
-    timed = [read_image(s.image or Path()) for s in _spread(scored, TIMED_FRAMES)]
+    timed = [read_image(s.image or Path()) for s in some_frames(scored.samples, TIMED_FRAMES)]
     notes = _sources(sets, fresh, photos)
     if card.crf or student.crf:
         notes.append("the CRF counts in the scores, but is in no ONNX file and was not timed")
@@ -159,10 +159,6 @@ def _sources(sets: list[Dataset], fresh: list[Dataset], photos: Dataset | None) 
         notes += [f"trained on {photos} ({len(photos)} images that the teacher labelled)"]
         notes += photos.notes
     return notes
-
-
-def _spread(dataset: Dataset, count: int) -> tuple[Sample, ...]:
-    return dataset.samples[:: -(-len(dataset) // count)]
 
 
 class _Scored(NamedTuple):

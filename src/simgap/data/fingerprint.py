@@ -1,10 +1,12 @@
 """A hash of everything that a model or a score can get from a dataset."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from simgap.core.cache import bytes_digest, digest, file_digest
+from simgap.core.images import read_image
 from simgap.core.labels import LabelKind, Sample
 from simgap.data.dataset import Dataset
 
@@ -34,3 +36,7 @@ def content_key(dataset: Dataset, kind: LabelKind | None) -> str:
         digest(s.name, s.source_id, s.image and hashed(s.image), labels(s)) for s in dataset.samples
     ]
     return digest(kind and dataset.classes(kind), dataset.simulated, samples)
+
+
+def photo_digest(sample: Sample) -> str:
+    return pixel_digest(read_image(sample.image or Path()))

@@ -11,7 +11,7 @@ from simgap.core.errors import SimgapError, some
 from simgap.core.images import read_image
 from simgap.core.labels import Sample
 from simgap.data.dataset import Dataset
-from simgap.data.fingerprint import pixel_digest
+from simgap.data.fingerprint import photo_digest
 
 NEAR_DUPLICATE = 0.95  # the correlation of two thumbnails' gradients
 SAME_PICTURE = 0.995
@@ -52,13 +52,9 @@ def same_pictures(known: Sequence[Sample], asked: Sequence[Sample], exactly: boo
     if not exactly:
         return _near_duplicates(known, asked, SAME_PICTURE)
     with ThreadPoolExecutor() as pool:
-        ours, theirs = (list(pool.map(_pixels, side)) for side in (known, asked))
+        ours, theirs = (list(pool.map(photo_digest, side)) for side in (known, asked))
     names = dict(zip(ours, known, strict=True))
     return [f"{s.name} = {names[d].name}" for s, d in zip(asked, theirs, strict=True) if d in names]
-
-
-def _pixels(sample: Sample) -> str:
-    return pixel_digest(read_image(sample.image or Path()))
 
 
 def _signature(path: Path | None) -> np.ndarray:

@@ -98,7 +98,7 @@ class TimmPyramid(nn.Module):
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         maps = OrderedDict()
         for i, (features, stride) in enumerate(zip(self.body(images), STRIDES, strict=True)):
-            if str(getattr(self.body, "output_fmt", "")).endswith("NHWC"):
+            if gives_channels_last(self.body):
                 features = features.permute(0, 3, 1, 2)
             size = (images.shape[2] // stride, images.shape[3] // stride)
             maps[str(i)] = (
@@ -107,6 +107,11 @@ class TimmPyramid(nn.Module):
                 else F.interpolate(features, size, mode="bilinear")
             )
         return self.fpn(maps)
+
+
+def gives_channels_last(body: nn.Module) -> bool:
+    """Whether the maps of one of `timm_features` are (B, H, W, C), as some transformers' are."""
+    return str(getattr(body, "output_fmt", "")).endswith("NHWC")
 
 
 def timm_features(name: str, weights: Path | None, maps: tuple[int, ...], **options: int) -> Any:

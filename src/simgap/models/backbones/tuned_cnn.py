@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from simgap.core.errors import SimgapError
-from simgap.models.backbones.classifiers import timm_features
+from simgap.models.backbones.classifiers import gives_channels_last, timm_features
 from simgap.models.catalogue import CNN_STRIDE
 from simgap.models.fast.speedups import fold_frozen_norms
 
@@ -21,8 +21,7 @@ class TunedCnn(nn.Module):
     def __init__(self, name: str, weights: Path | None) -> None:
         super().__init__()
         self.body = timm_features(name, weights, (-4, -3, -2, -1))
-        is_transformer = str(getattr(self.body, "output_fmt", "")).endswith("NHWC")
-        if is_transformer or self.body.feature_info.reduction() != STRIDES:
+        if gives_channels_last(self.body) or self.body.feature_info.reduction() != STRIDES:
             raise SimgapError(f"{name}: has no maps at strides 4 to 32; choose a CNN that has")
         fold_frozen_norms(self.body, name)
         widths = self.body.feature_info.channels()

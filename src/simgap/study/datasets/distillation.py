@@ -5,13 +5,11 @@ from pathlib import Path
 
 from simgap.core.errors import SimgapError
 from simgap.core.files import new_folder, read_yaml
-from simgap.core.images import read_image
-from simgap.core.labels import Sample
 from simgap.core.seeds import derive_seed
 from simgap.core.threads import thread_map
 from simgap.data.classes.mapping import ClassMap
 from simgap.data.dataset import Dataset
-from simgap.data.fingerprint import pixel_digest
+from simgap.data.fingerprint import photo_digest
 from simgap.data.formats import rendered
 from simgap.data.loading import DataLike, open_dataset
 from simgap.study.scoring import Truth, choose_classes
@@ -62,12 +60,8 @@ def render_more(dataset: Path, frames: int, seed: int, folder: Path) -> None:
 
 def without_scored(photos: Dataset, scored: Dataset) -> Dataset:
     """Less the pictures on which the student will be scored."""
-
-    def digest_of(sample: Sample) -> str:
-        return pixel_digest(read_image(sample.image or Path()))
-
-    held_out = set(thread_map(digest_of, scored.samples))
-    digests = thread_map(digest_of, photos.samples)
+    held_out = set(thread_map(photo_digest, scored.samples))
+    digests = thread_map(photo_digest, photos.samples)
     kept = tuple(s for s, d in zip(photos.samples, digests, strict=True) if d not in held_out)
     if not kept:
         raise SimgapError(

@@ -15,7 +15,7 @@ from simgap.core.labels import NO_BOXES, Classes, Sample
 from simgap.data.classes.mapping import by_name
 from simgap.data.classes.tables import listed
 from simgap.data.dataset import Dataset
-from simgap.data.fingerprint import pixel_digest
+from simgap.data.fingerprint import photo_digest, pixel_digest
 from simgap.data.formats.catalogue import FORMATS
 from simgap.data.formats.coco import document
 from simgap.data.formats.export import copy_photo
@@ -188,7 +188,7 @@ def _collect(models: Models, sets: list[SplitRef], which: int, out: Path) -> Non
                 own = tests.samples[first + place]
                 if task.predicts_every_image and own.name not in found:
                     raise SimgapError(f"{folder}: has no prediction for {own.name}; write one")
-                if pixel_digest(read_image(own.image or Path())) in trained_on:
+                if photo_digest(own) in trained_on:
                     seen.append(names[place])
                 labels = task.truth(replace(found.get(own.name, Sample("")), size=own.size))
                 sample = replace(dataset.samples[place], name=names[place], size=own.size)
